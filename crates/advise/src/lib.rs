@@ -1,0 +1,1 @@
+//! What the operator should do: plans, findings and native settings.

@@ -1,0 +1,1 @@
+//! What the Kubernetes scheduler and controllers would do.

@@ -1,0 +1,1 @@
+//! The lab, differential runs, benchmarks and generated docs.

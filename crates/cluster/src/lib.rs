@@ -1,1 +1,54 @@
 //! A compact, read-only model of a Kubernetes cluster, and the readers that build it.
+//!
+//! Each API object becomes a [`Record`]: the object's own shape, cut down to the fields that we use.
+//! A [`Cluster`] is built from records, whatever their order or source.
+
+/// Declares structs that mirror a part of an API object: camel case, and every field optional.
+macro_rules! api_structs {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+/// Declares enums that mirror an API string.
+macro_rules! api_enums {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        $item
+    )*};
+}
+
+mod cluster;
+mod ids;
+mod index;
+pub mod kept;
+pub mod keys;
+mod kind;
+mod labels;
+mod objects;
+mod quantity;
+mod record;
+mod selector;
+mod table;
+mod taint;
+mod text;
+mod version;
+mod workload;
+
+pub use cluster::{Cluster, Coverage};
+pub use ids::{NodeId, NodeSet, PodId, WorkloadId};
+pub use index::Domains;
+pub use kind::Kind;
+pub use labels::Labels;
+pub use objects::*;
+pub use quantity::{Quantity, QuantityError, ResourceList};
+pub use record::{Object, Pool, Record};
+pub use selector::{LabelSelector, Operator, Requirement, SelectorError};
+pub use table::Table;
+pub use taint::{Effect, Taint, TaintError, Toleration, TolerationOperator};
+pub use text::Text;
+pub use version::Version;
+pub use workload::{Workload, WorkloadType};

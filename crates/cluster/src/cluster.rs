@@ -1,0 +1,204 @@
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+use std::ops::Index;
+use std::sync::Arc;
+
+use rayon::slice::ParallelSliceMut;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::index::PodsByLabel;
+use crate::objects::*;
+use crate::{Kind, NodeId, NodeSet, PodId, Record, Table, Text, Version, Workload, WorkloadId, workload};
+
+/// What the source says about its own completeness. Plain files say nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// Kinds known to be complete, even where they have no item.
+    pub read: BTreeSet<Kind>,
+    /// Kinds that the server would not list.
+    pub refused: BTreeSet<Kind>,
+    pub server_version: Option<Text>,
+}
+
+/// One cluster at one moment. The same objects give the same `Cluster`, in whatever order they came.
+#[derive(Default)]
+pub struct Cluster {
+    pub nodes: Table<Node>,
+    pub namespaces: Table<Namespace>,
+    pub pods: Table<Pod>,
+    pub workloads: Vec<Workload>,
+    pub services: Table<Service>,
+    pub budgets: Table<DisruptionBudget>,
+    pub volumes: Table<PersistentVolume>,
+    pub claims: Table<Claim>,
+    pub storage_classes: Table<StorageClass>,
+    pub csi_nodes: Table<CsiNode>,
+    pub csi_drivers: Table<CsiDriver>,
+    pub limit_ranges: Table<LimitRange>,
+    pub priority_classes: Table<PriorityClass>,
+    pub runtime_classes: Table<RuntimeClass>,
+    pub webhooks: Vec<Arc<WebhookConfiguration>>,
+    pub journal: Option<Arc<ConfigMap>>,
+    pub kops_clusters: Table<KopsSpec>,
+    pub kops_instance_groups: Table<KopsSpec>,
+    /// Here `read` also has each kind of which an item was found.
+    pub coverage: Coverage,
+    records: Vec<Record>,
+    workload_of_pod: Vec<WorkloadId>,
+    node_of_pod: Vec<Option<NodeId>>,
+    pods_on_node: Vec<Vec<PodId>>,
+    pub(crate) pods_by_label: PodsByLabel,
+}
+
+impl Cluster {
+    /// Of an object that is repeated, the newest copy counts.
+    pub fn new(mut records: Vec<Record>, coverage: Coverage) -> Self {
+        records.par_sort_unstable_by(|a, b| {
+            identity(a).cmp(&identity(b)).then_with(|| newest_first(a).cmp(&newest_first(b)))
+        });
+        records.dedup_by(|a, b| identity(a) == identity(b));
+
+        let mut cluster = Self { coverage, ..Self::default() };
+        let mut controllers = Vec::new();
+        for same_kind in records.chunk_by(|a, b| a.kind() == b.kind()) {
+            cluster.coverage.read.insert(same_kind[0].kind());
+            same_kind.iter().for_each(|record| cluster.file(record.clone(), &mut controllers));
+        }
+        cluster.records = records;
+        (cluster.workloads, cluster.workload_of_pod) = workload::group(&controllers, &cluster.pods);
+        cluster.link_pods_to_nodes();
+        cluster
+    }
+
+    fn file(&mut self, record: Record, controllers: &mut Vec<Arc<Controller>>) {
+        match record {
+            Record::Controller(object) => controllers.push(object),
+            Record::Pod(object) => self.pods.push(object),
+            Record::Node(object) => self.nodes.push(object),
+            Record::Namespace(object) => self.namespaces.push(object),
+            Record::Service(object) => self.services.push(object),
+            Record::PodDisruptionBudget(object) => self.budgets.push(object),
+            Record::PersistentVolume(object) => self.volumes.push(object),
+            Record::PersistentVolumeClaim(object) => self.claims.push(object),
+            Record::StorageClass(object) => self.storage_classes.push(object),
+            Record::CsiNode(object) => self.csi_nodes.push(object),
+            Record::CsiDriver(object) => self.csi_drivers.push(object),
+            Record::LimitRange(object) => self.limit_ranges.push(object),
+            Record::PriorityClass(object) => self.priority_classes.push(object),
+            Record::RuntimeClass(object) => self.runtime_classes.push(object),
+            Record::MutatingWebhooks(object) | Record::ValidatingWebhooks(object) => self.webhooks.push(object),
+            Record::ConfigMap(object) => self.journal = Some(object),
+            Record::KopsCluster(object) => self.kops_clusters.push(object),
+            Record::KopsInstanceGroup(object) => self.kops_instance_groups.push(object),
+        }
+    }
+
+    fn link_pods_to_nodes(&mut self) {
+        let by_name: FxHashMap<_, _> = self.nodes.iter().map(Node::name).zip(self.node_ids()).collect();
+        self.node_of_pod = self.pods.iter().map(|pod| by_name.get(&pod.node_name).copied()).collect();
+        self.pods_on_node = vec![Vec::new(); self.nodes.len()];
+        for (index, node) in self.node_of_pod.iter().enumerate() {
+            if let Some(node) = node {
+                self.pods_on_node[node.index()].push(PodId::new(index));
+            }
+        }
+    }
+
+    /// Every object, by kind, namespace and name.
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    /// Whether a missing object of this kind is really missing.
+    pub fn has_read(&self, kind: Kind) -> bool {
+        self.coverage.read.contains(&kind)
+    }
+
+    /// The release whose behaviour the control plane has. Without the server's word, that of the newest kubelet.
+    pub fn version(&self) -> Version {
+        let kubelets = self.nodes.iter().filter_map(|node| Version::parse(&node.status.node_info.kubelet_version));
+        let server = self.coverage.server_version.as_deref().and_then(Version::parse);
+        server.or_else(|| kubelets.max()).unwrap_or(Version::NEWEST)
+    }
+
+    pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + Clone + use<> {
+        (0..self.nodes.len()).map(NodeId::new)
+    }
+
+    pub fn pod_ids(&self) -> impl Iterator<Item = PodId> + Clone + use<> {
+        (0..self.pods.len()).map(PodId::new)
+    }
+
+    pub fn workload_ids(&self) -> impl Iterator<Item = WorkloadId> + Clone + use<> {
+        (0..self.workloads.len()).map(WorkloadId::new)
+    }
+
+    pub fn node_named(&self, name: &str) -> Option<NodeId> {
+        self.nodes.position("", name).map(NodeId::new)
+    }
+
+    pub fn pod_named(&self, namespace: &str, name: &str) -> Option<PodId> {
+        self.pods.position(namespace, name).map(PodId::new)
+    }
+
+    pub fn nodes_where(&self, test: impl Fn(&Node) -> bool) -> NodeSet {
+        self.node_ids().filter(|&id| test(&self[id])).collect()
+    }
+
+    pub fn node_names(&self, nodes: &NodeSet) -> Vec<Text> {
+        nodes.iter().map(|id| self[id].name().clone()).collect()
+    }
+
+    /// `None` for a pod that is not bound, or whose node is not in the input.
+    pub fn node_of(&self, pod: PodId) -> Option<NodeId> {
+        self.node_of_pod[pod.index()]
+    }
+
+    /// The pods bound to a node, finished ones included.
+    pub fn pods_on(&self, node: NodeId) -> &[PodId] {
+        &self.pods_on_node[node.index()]
+    }
+
+    pub fn workload_of(&self, pod: PodId) -> WorkloadId {
+        self.workload_of_pod[pod.index()]
+    }
+
+    /// The volume that a claim is bound to.
+    pub fn volume_of(&self, namespace: &str, claim: &str) -> Option<&PersistentVolume> {
+        self.volumes.named(&self.claims.get(namespace, claim)?.spec.volume_name)
+    }
+}
+
+fn identity(record: &Record) -> (Kind, &Text, &Text) {
+    (record.kind(), &record.metadata().namespace, &record.metadata().name)
+}
+
+/// The hash only makes the choice between copies of one version independent of their order.
+fn newest_first(record: &Record) -> impl Ord {
+    (Reverse(record.metadata().resource_version.parse::<u128>().ok()), FxBuildHasher.hash_one(record))
+}
+
+impl Index<NodeId> for Cluster {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        self.nodes.at(id.index())
+    }
+}
+
+impl Index<PodId> for Cluster {
+    type Output = Pod;
+
+    fn index(&self, id: PodId) -> &Pod {
+        self.pods.at(id.index())
+    }
+}
+
+impl Index<WorkloadId> for Cluster {
+    type Output = Workload;
+
+    fn index(&self, id: WorkloadId) -> &Workload {
+        &self.workloads[id.index()]
+    }
+}

@@ -1,0 +1,141 @@
+//! The few annotations and command-line flags that we keep.
+//!
+//! Either may hold a secret, so all others are dropped while reading and can reach no output or snapshot.
+
+use serde::{Deserialize, Deserializer};
+
+use crate::{Labels, Text, keys, labels};
+
+const ANNOTATIONS: &[&str] = &[
+    keys::MIRROR_POD,
+    keys::DEPLOYMENT_REVISION,
+    keys::SELECTED_NODE,
+    "pv.kubernetes.io/bind-completed",
+    "volume.beta.kubernetes.io/storage-class",
+    "storageclass.kubernetes.io/is-default-class",
+    "meta.helm.sh/release-name",
+    "argocd.argoproj.io/tracking-id",
+    "objectset.rio.cattle.io/owner-name",
+    "k3s.io/node-args",
+    "rke2.io/node-args",
+    "k3s.io/node-env",
+    "rke2.io/node-env",
+    "etcd.k3s.cattle.io/node-name",
+    "etcd.rke2.cattle.io/node-name",
+    "kubeadm.alpha.kubernetes.io/cri-socket",
+    "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint",
+    "kubeadm.kubernetes.io/etcd.advertise-client-urls",
+    "talos.dev/owned-labels",
+    "talos.dev/owned-taints",
+    "machineconfiguration.openshift.io/currentConfig",
+    "metallb.io/ip-allocated-from-pool",
+    "metallb.universe.tf/ip-allocated-from-pool",
+];
+
+/// Flags kept with their value.
+const FLAGS: &[&str] = &[
+    "--etcd-servers",
+    "--default-not-ready-toleration-seconds",
+    "--default-unreachable-toleration-seconds",
+    "--node-monitor-grace-period",
+    "--node-eviction-rate",
+    "--secondary-node-eviction-rate",
+    "--large-cluster-size-threshold",
+    "--unhealthy-zone-threshold",
+    "--disable-force-detach-on-timeout",
+    "--ignore-exclude-lb",
+    "--node-taint",
+    "--disable",
+    "--disable-etcd",
+    "--disable-apiserver",
+    "--cluster-init",
+    "--enable-servicelb",
+];
+
+/// Flags of which we keep only that they are there.
+const BARE_FLAGS: &[&str] = &["--datastore-endpoint", "--server"];
+
+/// k3s and RKE2 flags that carry a component's flag, as in `--kube-apiserver-arg name=value`.
+const PASSING_FLAGS: &[&str] = &["--kube-apiserver-arg", "--kube-controller-manager-arg"];
+
+pub(crate) fn annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
+    let pairs: Vec<(Text, Text)> = labels::pairs(deserializer, |key| ANNOTATIONS.contains(&key))?;
+    let cut_down = |(key, value): (Text, Text)| {
+        let value = match key.rsplit('/').next() {
+            Some("node-args") => {
+                let words: Vec<Text> = serde_json::from_str(&value).unwrap_or_default();
+                serde_json::json!(flags_among(words.iter().map(Text::as_str))).to_string().into()
+            }
+            Some("node-env") => {
+                let names = ["K3S_DATASTORE_ENDPOINT", "RKE2_DATASTORE_ENDPOINT"].into_iter();
+                let present = names.filter(|name| value.contains(name)).map(|name| (name.to_owned(), "".into()));
+                serde_json::Value::Object(present.collect()).to_string().into()
+            }
+            _ => value,
+        };
+        (key, value)
+    };
+    Ok(pairs.into_iter().map(cut_down).collect())
+}
+
+pub(crate) fn flags<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<[Text]>, D::Error> {
+    let arguments = Vec::<Text>::deserialize(deserializer)?;
+    // Some distributions give the whole command line to a shell, as one argument.
+    Ok(flags_among(arguments.iter().flat_map(|argument| argument.split_whitespace())).into())
+}
+
+/// The flags that we keep, each as one word: `--name` or `--name=value`.
+fn flags_among<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Text> {
+    let mut words = words.peekable();
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+        let mut value = || value.or_else(|| words.next_if(|next| !next.starts_with('-')));
+        if BARE_FLAGS.contains(&name) {
+            kept.push(name.into());
+        } else if PASSING_FLAGS.contains(&name) {
+            let passed = format!("--{}", value().unwrap_or_default().trim_start_matches('-'));
+            kept.extend(flags_among([passed.as_str()].into_iter()));
+        } else if FLAGS.contains(&name) {
+            kept.push(value().map_or(name.into(), |value| format!("{name}={}", without_logins(value)).into()));
+        }
+    }
+    kept
+}
+
+fn without_logins(addresses: &str) -> String {
+    let plain = addresses.split(',').map(|address| match (address.split_once("://"), address.rsplit_once('@')) {
+        (Some((scheme, _)), Some((_, host))) => format!("{scheme}://{host}"),
+        _ => address.to_owned(),
+    });
+    plain.collect::<Vec<_>>().join(",")
+}
+
+/// The values given to one flag among kept `flags`; empty for a flag with no value.
+pub fn values_of<'a>(flags: impl IntoIterator<Item = &'a Text>, name: &'a str) -> impl Iterator<Item = &'a str> {
+    flags.into_iter().filter_map(move |flag| match flag.strip_prefix(name)? {
+        "" => Some(""),
+        rest => rest.strip_prefix('='),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_listed_flags_survive_and_keeping_them_twice_changes_nothing() {
+        let line = "server --token hunter2 --node-taint a=b:NoSchedule --cluster-init --datastore-endpoint db://u:p@h \
+                    --etcd-servers=https://u:p@h:2379 --kube-controller-manager-arg node-monitor-grace-period=20s";
+        let kept = flags_among(line.split_whitespace());
+        let expected = [
+            "--node-taint=a=b:NoSchedule",
+            "--cluster-init",
+            "--datastore-endpoint",
+            "--etcd-servers=https://h:2379",
+            "--node-monitor-grace-period=20s",
+        ];
+        assert_eq!(kept, expected);
+        assert_eq!(flags_among(kept.iter().map(Text::as_str)), expected);
+    }
+}

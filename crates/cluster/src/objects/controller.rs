@@ -1,0 +1,95 @@
+use std::sync::Arc;
+
+use super::meta::holds;
+use crate::{Amount, ClaimSpec, Condition, Kind, Labels, Meta, Named, PodSpec, Present, Text};
+
+api_structs! {
+    /// Any built-in object that creates pods from a template. Each kind fills only its own fields.
+    pub struct Controller {
+        #[serde(skip)]
+        pub kind: Kind,
+        pub metadata: Meta,
+        pub spec: ControllerSpec,
+        pub status: ControllerStatus,
+    }
+
+    pub struct ControllerSpec {
+        pub replicas: Option<u32>,
+        pub template: PodTemplate,
+        pub strategy: Option<Box<Strategy>>,
+        pub update_strategy: Option<Box<Strategy>>,
+        pub paused: bool,
+        pub pod_management_policy: Text,
+        pub volume_claim_templates: Box<[ClaimTemplate]>,
+        pub suspend: bool,
+        pub parallelism: Option<u32>,
+        pub completions: Option<u32>,
+        pub backoff_limit: Option<u32>,
+        pub pod_replacement_policy: Text,
+        pub pod_failure_policy: Option<Present>,
+        pub job_template: Option<Box<JobTemplate>>,
+    }
+
+    pub struct JobTemplate {
+        pub spec: ControllerSpec,
+    }
+
+    pub struct PodTemplate {
+        pub metadata: TemplateMeta,
+        pub spec: Arc<PodSpec>,
+    }
+
+    pub struct TemplateMeta {
+        pub labels: Labels,
+    }
+
+    pub struct ClaimTemplate {
+        pub metadata: Named,
+        pub spec: ClaimSpec,
+    }
+
+    pub struct Strategy {
+        pub r#type: Text,
+        pub rolling_update: RollingUpdate,
+    }
+
+    pub struct RollingUpdate {
+        pub max_surge: Option<Amount>,
+        pub max_unavailable: Option<Amount>,
+        pub partition: u32,
+    }
+
+    pub struct ControllerStatus {
+        pub conditions: Box<[Condition]>,
+        pub update_revision: Text,
+        pub failed: u32,
+    }
+}
+
+impl Controller {
+    /// The spec that holds the pod template: a CronJob's is that of its Jobs.
+    pub fn run_spec(&self) -> &ControllerSpec {
+        self.spec.job_template.as_ref().map_or(&self.spec, |job| &job.spec)
+    }
+
+    pub fn template(&self) -> &PodTemplate {
+        &self.run_spec().template
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.spec.replicas.unwrap_or(1)
+    }
+
+    pub fn strategy(&self) -> Option<&Strategy> {
+        self.spec.strategy.as_deref().or(self.spec.update_strategy.as_deref())
+    }
+
+    /// Whether the strategy's type is `name`, such as `Recreate` or `OnDelete`.
+    pub fn updates_by(&self, name: &str) -> bool {
+        self.strategy().is_some_and(|strategy| strategy.r#type == name)
+    }
+
+    pub fn is_finished_job(&self) -> bool {
+        self.kind == Kind::Job && ["Complete", "Failed"].iter().any(|name| holds(&self.status.conditions, name))
+    }
+}

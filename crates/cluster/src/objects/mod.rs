@@ -1,0 +1,23 @@
+//! API objects, in their own shape, with only the fields that we use.
+
+mod admission;
+mod budget;
+mod controller;
+mod meta;
+mod node;
+mod placement;
+mod pod;
+mod pod_spec;
+mod service;
+mod storage;
+
+pub use admission::*;
+pub use budget::*;
+pub use controller::*;
+pub use meta::*;
+pub use node::*;
+pub use placement::*;
+pub use pod::*;
+pub use pod_spec::*;
+pub use service::*;
+pub use storage::*;

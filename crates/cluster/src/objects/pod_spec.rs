@@ -1,0 +1,182 @@
+use crate::{
+    Affinity, ClaimSpec, Labels, NodeSelector, PodAffinityTerm, Present, ResourceList, SpreadConstraint, Taint, Text,
+    Toleration, kept,
+};
+
+api_structs! {
+    /// Equal specs are shared, so nothing here may differ between the replicas of a workload without need.
+    pub struct PodSpec {
+        /// Set only in templates. A pod's node is [`crate::Pod::node_name`].
+        pub node_name: Text,
+        pub node_selector: Labels,
+        pub affinity: Option<Box<Affinity>>,
+        pub tolerations: Box<[Toleration]>,
+        pub topology_spread_constraints: Box<[SpreadConstraint]>,
+        pub containers: Box<[Container]>,
+        pub init_containers: Box<[Container]>,
+        pub resources: Resources,
+        pub overhead: ResourceList,
+        /// Only those that hold data or bear on scheduling.
+        pub volumes: Box<[Volume]>,
+        pub host_network: bool,
+        pub priority: Option<i32>,
+        pub priority_class_name: Text,
+        pub preemption_policy: Text,
+        pub runtime_class_name: Text,
+        pub scheduler_name: Text,
+        pub scheduling_gates: Box<[Named]>,
+        pub resource_claims: Box<[Named]>,
+    }
+
+    pub struct Named {
+        pub name: Text,
+    }
+
+    pub struct Container {
+        pub name: Text,
+        pub resources: Resources,
+        /// Only those that take a port of the node.
+        pub ports: Box<[ContainerPort]>,
+        pub restart_policy: Text,
+        #[serde(deserialize_with = "kept::flags")]
+        pub command: Box<[Text]>,
+        #[serde(deserialize_with = "kept::flags")]
+        pub args: Box<[Text]>,
+    }
+
+    pub struct Resources {
+        pub requests: ResourceList,
+        pub limits: ResourceList,
+    }
+
+    pub struct ContainerPort {
+        pub container_port: i32,
+        pub host_port: i32,
+        #[serde(rename = "hostIP")]
+        pub host_ip: Text,
+        pub protocol: Text,
+    }
+
+    pub struct Volume {
+        pub name: Text,
+        pub persistent_volume_claim: Option<ClaimSource>,
+        pub ephemeral: Option<Box<EphemeralSource>>,
+        pub empty_dir: Option<EmptyDir>,
+        pub host_path: Option<HostPath>,
+        pub csi: Option<Box<crate::CsiSource>>,
+        pub gce_persistent_disk: Option<Box<Disk>>,
+        pub aws_elastic_block_store: Option<Box<Disk>>,
+        pub iscsi: Option<Box<Disk>>,
+        pub rbd: Option<Box<Disk>>,
+        pub azure_disk: Option<Present>,
+    }
+
+    pub struct ClaimSource {
+        pub claim_name: Text,
+    }
+
+    pub struct EphemeralSource {
+        pub volume_claim_template: EphemeralClaim,
+    }
+
+    pub struct EphemeralClaim {
+        pub spec: ClaimSpec,
+    }
+
+    pub struct EmptyDir {
+        pub medium: Text,
+    }
+
+    pub struct HostPath {
+        pub path: Text,
+    }
+
+    /// What identifies a disk of one of the built-in kinds that a node attaches.
+    pub struct Disk {
+        pub pd_name: Text,
+        #[serde(rename = "volumeID")]
+        pub volume_id: Text,
+        pub iqn: Text,
+        pub monitors: Box<[Text]>,
+        pub pool: Text,
+        pub image: Text,
+        pub read_only: bool,
+    }
+}
+
+impl PodSpec {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
+    }
+
+    pub fn required_nodes(&self) -> Option<&NodeSelector> {
+        self.affinity.as_ref()?.node_affinity.required.as_ref()
+    }
+
+    pub fn required_affinity(&self) -> &[PodAffinityTerm] {
+        self.affinity.as_ref().map_or(&[], |affinity| &affinity.pod_affinity.required)
+    }
+
+    pub fn required_anti_affinity(&self) -> &[PodAffinityTerm] {
+        self.affinity.as_ref().map_or(&[], |affinity| &affinity.pod_anti_affinity.required)
+    }
+
+    /// The containers that run for the pod's whole life: ordinary ones and sidecars.
+    pub fn lasting_containers(&self) -> impl Iterator<Item = &Container> {
+        self.init_containers.iter().filter(|container| container.is_sidecar()).chain(&self.containers)
+    }
+
+    pub fn host_ports(&self) -> impl Iterator<Item = &ContainerPort> {
+        self.lasting_containers().flat_map(|container| &container.ports)
+    }
+
+    pub fn claim_names(&self) -> impl Iterator<Item = &Text> {
+        self.volumes.iter().filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.claim_name))
+    }
+
+    pub fn empty_dirs(&self) -> impl Iterator<Item = &Volume> {
+        self.volumes.iter().filter(|volume| volume.empty_dir.is_some())
+    }
+
+    pub fn host_paths(&self) -> impl Iterator<Item = &Text> {
+        self.volumes.iter().filter_map(|volume| Some(&volume.host_path.as_ref()?.path))
+    }
+
+    /// The last value given to a flag that [`kept`] lists; empty for a flag with no value.
+    pub fn flag<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        kept::values_of(self.containers.iter().flat_map(|each| each.command.iter().chain(&each.args)), name).last()
+    }
+
+    /// Drops what bears on nothing that we predict, such as each pod's own token volume, so that replicas are equal.
+    pub(crate) fn normalize(&mut self) {
+        retain(&mut self.volumes, |volume| *volume != Volume { name: volume.name.clone(), ..Volume::default() });
+        for container in self.containers.iter_mut().chain(&mut self.init_containers) {
+            for port in &mut container.ports {
+                if self.host_network && port.host_port == 0 {
+                    port.host_port = port.container_port;
+                }
+                if port.protocol.is_empty() {
+                    port.protocol = "TCP".into();
+                }
+            }
+            retain(&mut container.ports, |port| port.host_port > 0);
+        }
+        self.affinity.take_if(|affinity| **affinity == Affinity::default());
+    }
+}
+
+impl Container {
+    /// Meaningful for init containers only.
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+pub(crate) fn retain<T>(items: &mut Box<[T]>, keep: impl Fn(&T) -> bool) {
+    if !items.iter().all(&keep) {
+        // A fresh allocation: shrinking in place would leave the heap full of holes.
+        let mut kept = Vec::with_capacity(items.iter().filter(|item| keep(item)).count());
+        kept.extend(std::mem::take(items).into_iter().filter(keep));
+        *items = kept.into();
+    }
+}

@@ -1,0 +1,218 @@
+use std::hash::{BuildHasher, Hash};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::objects::*;
+use crate::{Kind, Labels};
+
+macro_rules! records {
+    ($($variant:ident($object:ty),)*) => {
+        /// One API object, cut down to the fields that we use. Clones share the object.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+        #[serde(untagged)]
+        pub enum Record {
+            Controller(Arc<Controller>),
+            Pod(Arc<Pod>),
+            $($variant(Arc<$object>),)*
+        }
+
+        impl Record {
+            pub fn kind(&self) -> Kind {
+                match self {
+                    Self::Controller(controller) => controller.kind,
+                    Self::Pod(_) => Kind::Pod,
+                    $(Self::$variant(_) => Kind::$variant,)*
+                }
+            }
+
+            pub fn metadata(&self) -> &Meta {
+                match self {
+                    Self::Controller(controller) => &controller.metadata,
+                    Self::Pod(pod) => &pod.metadata,
+                    $(Self::$variant(object) => &object.metadata,)*
+                }
+            }
+
+            fn decode_strictly(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
+                Ok(match kind {
+                    $(Kind::$variant => Self::$variant(finish(parse::<$object>(json)?, kind, pool)),)*
+                    Kind::Pod => Self::Pod(finish(Pod::decode(json, pool)?, kind, pool)),
+                    _ => Self::Controller(finish(controller(kind, json, pool)?, kind, pool)),
+                })
+            }
+        }
+
+        has_metadata!(Controller, Pod);
+    };
+}
+
+/// An API object.
+pub trait Object {
+    fn metadata(&self) -> &Meta;
+    fn metadata_mut(&mut self) -> &mut Meta;
+}
+
+macro_rules! has_metadata {
+    ($($object:ty),*) => {$(
+        impl Object for $object {
+            fn metadata(&self) -> &Meta {
+                &self.metadata
+            }
+
+            fn metadata_mut(&mut self) -> &mut Meta {
+                &mut self.metadata
+            }
+        }
+    )*};
+}
+
+records! {
+    Node(Node),
+    Namespace(Namespace),
+    Service(Service),
+    PodDisruptionBudget(DisruptionBudget),
+    PersistentVolume(PersistentVolume),
+    PersistentVolumeClaim(Claim),
+    StorageClass(StorageClass),
+    CsiNode(CsiNode),
+    CsiDriver(CsiDriver),
+    LimitRange(LimitRange),
+    PriorityClass(PriorityClass),
+    RuntimeClass(RuntimeClass),
+    MutatingWebhooks(WebhookConfiguration),
+    ValidatingWebhooks(WebhookConfiguration),
+    ConfigMap(ConfigMap),
+    KopsCluster(KopsSpec),
+    KopsInstanceGroup(KopsSpec),
+}
+
+has_metadata!(Node, Namespace, Service, DisruptionBudget, PersistentVolume, Claim, StorageClass, CsiNode, CsiDriver);
+has_metadata!(LimitRange, PriorityClass, RuntimeClass, WebhookConfiguration, ConfigMap, KopsSpec);
+
+impl Record {
+    /// Reads one object of a known kind. `None` is an object that we do not keep: any ConfigMap but the journal.
+    pub fn decode(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Option<Self>> {
+        if kind == Kind::ConfigMap {
+            let Meta { namespace, name, .. } = parse::<Namespace>(json)?.metadata;
+            if namespace != ConfigMap::JOURNAL_NAMESPACE || name != ConfigMap::JOURNAL_NAME {
+                return Ok(None);
+            }
+        }
+        // Some clients write null for every unset field. That is rare, so it takes the slow way round.
+        let without_nulls = |error| {
+            let mut value = parse(json)?;
+            drop_nulls(&mut value);
+            Self::decode_strictly(kind, value.to_string().as_bytes(), pool).map_err(|_| error)
+        };
+        let record = Self::decode_strictly(kind, json, pool).or_else(without_nulls)?;
+        if record.metadata().name.is_empty() {
+            return Err(serde::de::Error::custom(format!("a {kind} has no metadata.name")));
+        }
+        Ok(Some(record))
+    }
+
+    /// Reads an object that names its own kind. `None` is an object that we do not keep.
+    pub fn from_value(object: &Value, pool: &Pool) -> serde_json::Result<Option<Self>> {
+        let field = |name| object[name].as_str().unwrap_or_default();
+        let kind = Kind::of(field("apiVersion"), field("kind"));
+        kind.map_or(Ok(None), |kind| Self::decode(kind, object.to_string().as_bytes(), pool))
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(json)
+}
+
+fn finish<T: Object>(mut object: T, kind: Kind, pool: &Pool) -> Arc<T> {
+    let metadata = object.metadata_mut();
+    metadata.labels = pool.labels(&metadata.labels);
+    if !kind.is_namespaced() {
+        metadata.namespace = Default::default();
+    } else if metadata.namespace.is_empty() {
+        metadata.namespace = "default".into();
+    }
+    Arc::new(object)
+}
+
+fn controller(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Controller> {
+    let mut controller = Controller { kind, ..parse(json)? };
+    let template = match &mut controller.spec.job_template {
+        Some(job) => &mut job.spec.template,
+        None => &mut controller.spec.template,
+    };
+    template.metadata.labels = pool.labels(&template.metadata.labels);
+    template.spec = pool.spec(Arc::unwrap_or_clone(std::mem::take(&mut template.spec)));
+    if kind != Kind::Job {
+        controller.status.conditions = Box::default();
+    }
+    Ok(controller)
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// Keeps one copy of each distinct pod spec and label set, however many records use it.
+#[derive(Default)]
+pub struct Pool {
+    specs: Shards<Arc<PodSpec>>,
+    labels: Shards<Labels>,
+}
+
+impl Pool {
+    pub(crate) fn spec(&self, mut spec: PodSpec) -> Arc<PodSpec> {
+        spec.normalize();
+        let mut shard = self.specs.holding(&spec);
+        shard.get(&spec).cloned().unwrap_or_else(|| {
+            let shared = Arc::new(spec);
+            shard.insert(shared.clone());
+            shared
+        })
+    }
+
+    fn labels(&self, labels: &Labels) -> Labels {
+        if labels.is_empty() {
+            return Labels::default();
+        }
+        let mut shard = self.labels.holding(labels);
+        shard.get(labels).cloned().unwrap_or_else(|| {
+            shard.insert(labels.clone());
+            labels.clone()
+        })
+    }
+
+    /// Forgets what no record uses any more. A long-lived pool needs this now and then.
+    pub fn release_unused(&self) {
+        self.specs.0.iter().for_each(|shard| lock(shard).retain(|spec| Arc::strong_count(spec) > 1));
+        self.labels.0.iter().for_each(|shard| lock(shard).retain(Labels::is_shared));
+    }
+}
+
+/// A set split by hash, so that reading threads seldom wait for one another.
+struct Shards<T>([Mutex<FxHashSet<T>>; 32]);
+
+impl<T> Default for Shards<T> {
+    fn default() -> Self {
+        Self(Default::default())
+    }
+}
+
+impl<T> Shards<T> {
+    fn holding(&self, value: &impl Hash) -> MutexGuard<'_, FxHashSet<T>> {
+        lock(&self.0[(FxBuildHasher.hash_one(value) >> 32) as usize % self.0.len()])
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

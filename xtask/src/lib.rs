@@ -1,1 +1,10 @@
 //! The lab, differential runs, benchmarks and generated docs.
+
+pub mod lab;
+pub mod loopback;
+pub mod process;
+pub mod programs;
+pub mod setup;
+pub mod test;
+
+mod support;

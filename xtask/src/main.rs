@@ -1,1 +1,22 @@
-fn main() {}
+//! `cargo xtask`: the project's development commands.
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Development commands")]
+enum Task {
+    /// Keep a real control plane running on loopback, and print its kubeconfig
+    Lab(xtask::lab::Args),
+    /// Install the programs that the lab and the tests need
+    Setup(xtask::setup::Args),
+    /// Install what is missing, then run every test
+    Test(xtask::test::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Lab(args) => args.run(),
+        Task::Setup(args) => args.run(),
+        Task::Test(args) => args.run(),
+    }
+}

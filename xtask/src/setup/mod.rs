@@ -1,0 +1,89 @@
+//! `cargo xtask setup`: installs the programs that [`crate::programs`] looks for into the user's cache folder.
+
+mod chromium;
+mod upstream;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::{programs, support};
+use upstream::Download;
+
+const KUBERNETES: [&str; 5] = ["kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl", "kubeadm"];
+const ETCD: [&str; 2] = ["etcd", "etcdctl"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Kubernetes version to install (repeatable)
+    #[arg(long, default_value = programs::DEFAULT_VERSION, value_parser = programs::VERSIONS)]
+    version: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        install(&self.version)
+    }
+}
+
+/// Installs whatever is missing of these Kubernetes versions, actionlint and Chromium.
+pub fn install(versions: &[impl AsRef<str>]) -> Result<()> {
+    let cache = programs::cache()?;
+    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+    let _turn = support::lock_file(&cache.join("setup.lock"))?;
+    for version in versions {
+        install_kubernetes(version.as_ref())?;
+    }
+    if programs::actionlint().is_err() {
+        install_into(&programs::actionlint_prefix()?, &["actionlint"], &[upstream::actionlint()])?;
+    }
+    chromium::install()
+}
+
+fn install_kubernetes(version: &str) -> Result<()> {
+    let mut names = KUBERNETES.into_iter().chain(ETCD).chain(["helm"]);
+    if names.all(|name| programs::kubernetes(version, name).is_ok()) {
+        return Ok(());
+    }
+    let (server, client) = (format!("kubernetes-server={version}"), format!("kubernetes-client={version}"));
+    let mut downloads = Vec::from(KUBERNETES.map(|name| upstream::kubernetes(version, name)));
+    downloads.extend([upstream::etcd(), upstream::helm()]);
+    install_into(&programs::kubernetes_prefix(version)?, &[&server, &client, "etcd", "kubernetes-helm"], &downloads)
+}
+
+/// Builds the folder beside its place and then moves it there, so that an interrupted run leaves no half of it.
+/// A conda environment cannot be moved in general, but these are self-contained Go programs.
+fn install_into(prefix: &Path, packages: &[&str], downloads: &[Download]) -> Result<()> {
+    eprintln!("Installing {} into {}", packages.join(" "), prefix.display());
+    let staging = prefix.with_added_extension("partial");
+    if !from_conda_forge(&staging, packages)? {
+        eprintln!("Downloading the upstream releases");
+        remove(&staging)?;
+        upstream::install(downloads, &staging.join("bin"))?;
+    }
+    remove(prefix)?;
+    fs::rename(&staging, prefix).with_context(|| format!("cannot create {}", prefix.display()))
+}
+
+/// Whether any of the package managers succeeded.
+fn from_conda_forge(prefix: &Path, packages: &[&str]) -> Result<bool> {
+    for manager in ["micromamba", "mamba", "conda"].into_iter().filter_map(programs::on_path) {
+        remove(prefix)?;
+        let mut command = Command::new(manager);
+        command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+        match support::run(command.arg(prefix).args(packages).stdin(Stdio::null())) {
+            Ok(()) => return Ok(true),
+            Err(error) => eprintln!("{error:#}"),
+        }
+    }
+    Ok(false)
+}
+
+fn remove(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! Small pieces that the lab and the set-up share.
+
+use std::fs::File;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use ureq::tls::{RootCerts, TlsConfig};
+
+/// Locks even after a panic elsewhere, so that a failing test still cleans up and shows its own message.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits for an exclusive lock, among threads and processes alike, which lasts until the file is closed.
+pub fn lock_file(path: &Path) -> Result<File> {
+    // Another user's lock file can be opened, but not created anew.
+    let file = File::open(path).or_else(|_| File::create(path));
+    file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))
+}
+
+/// Runs a command to its end, with its output on ours.
+pub fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, which loopback and public downloads do not need")]
+pub fn tls(roots: RootCerts) -> TlsConfig {
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots).build()
+}

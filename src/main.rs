@@ -1,1 +1,36 @@
-fn main() {}
+//! The command line: flags in, rendered answers out. The logic is in the libraries.
+
+mod cli;
+mod commands;
+mod output;
+mod policy_file;
+mod source;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A command that could not answer fails instead, with status 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    No,
+}
+
+impl Answer {
+    pub fn no_if(condition: bool) -> Self {
+        if condition { Self::No } else { Self::Yes }
+    }
+}
+
+fn main() -> ExitCode {
+    match cli::Cli::parse().run() {
+        Ok(Answer::Yes) => ExitCode::SUCCESS,
+        Ok(Answer::No) => ExitCode::from(1),
+        Err(error) => {
+            output::complain(&error);
+            ExitCode::from(2)
+        }
+    }
+}

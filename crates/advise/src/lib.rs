@@ -1,1 +1,17 @@
-//! What the operator should do: plans, findings and native settings.
+//! What the operator should do: plans, findings and native settings. Nothing here does I/O.
+//!
+//! Every answer starts from a [`Survey`] of one cluster.
+
+pub mod control_plane;
+pub mod distribution;
+pub mod journal;
+mod names;
+pub mod plan;
+pub mod policy;
+mod survey;
+pub mod traffic;
+pub mod words;
+
+pub use names::{NameError, ObjectRef, WorkloadName};
+pub use policy::Policy;
+pub use survey::{ClusterSummary, Survey};

@@ -1,1 +1,11 @@
 //! What the Kubernetes scheduler and controllers would do.
+
+pub struct Model<'a> {
+    pub cluster: &'a cluster::Cluster,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(cluster: &'a cluster::Cluster) -> Self {
+        Self { cluster }
+    }
+}

@@ -1,0 +1,146 @@
+//! The plan, as it is printed and saved.
+
+use cluster::Text;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::step::{Fix, Step};
+use crate::ObjectRef;
+use crate::traffic::Loss;
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// As kubectl spells it; null where there is no control-plane node.
+    pub taint: Option<String>,
+    pub taint_reason: String,
+    /// How the usual taints compare.
+    pub alternatives: Vec<Alternative>,
+    /// The nodes that the plan isolates, those that already carry the taint included.
+    pub nodes: Vec<Text>,
+    pub safe: bool,
+    pub blockers: Vec<Blocker>,
+    /// In the order in which they must run. Empty when there is nothing left to do.
+    pub steps: Vec<Step>,
+    pub workloads: Vec<Outlook>,
+    pub traffic: Vec<Loss>,
+    /// With `--move`: what could leave the control plane but is not moved.
+    pub left: Vec<Left>,
+    /// With `--expect-workers`: what has no node until a worker joins.
+    pub waiting_for_workers: Vec<ObjectRef>,
+    /// The busiest workers once everything has moved.
+    pub load: Vec<Load>,
+    pub notes: Vec<String>,
+    /// The flags that, added to those given, make the plan safe; null where it is safe or no flag would.
+    pub safe_with: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Alternative {
+    pub taint: String,
+    pub breaks: Vec<ObjectRef>,
+    pub shrinks: usize,
+    pub moves: usize,
+    pub unknown: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Blocker {
+    pub code: BlockerCode,
+    pub object: Option<ObjectRef>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BlockerCode {
+    NoControlPlane,
+    NoWorker,
+    NoPods,
+    KindRefused,
+    WorkloadBreaks,
+    WorkloadUnknown,
+    TrafficLost,
+}
+
+/// What becomes of one workload.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outlook {
+    #[serde(flatten)]
+    pub workload: ObjectRef,
+    pub ready_before: usize,
+    /// Under the taint alone, once every pod that does not tolerate it has left.
+    pub ready_after: usize,
+    /// The same, with the chosen fixes.
+    pub ready_after_plan: usize,
+    /// With the chosen fixes.
+    pub outcome: Outcome,
+    pub outcome_without_fix: Outcome,
+    /// When it first shows; null where nothing changes.
+    pub when: Option<When>,
+    pub reasons: Vec<String>,
+    /// A patch that the model has confirmed.
+    pub fix: Option<Fix>,
+    /// Whether the plan applies that patch.
+    pub fixed: bool,
+    pub accepted: bool,
+    /// The emptyDir volumes whose contents go when its pods leave.
+    pub loses_empty_dirs: Vec<Text>,
+    pub stays_by_blanket_toleration: bool,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Breaks,
+    Unknown,
+    Shrinks,
+    Moves,
+    Stays,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum When {
+    Now,
+    NextRestart,
+    NextRun,
+    NextRollout,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Left {
+    #[serde(flatten)]
+    pub workload: ObjectRef,
+    pub reason: String,
+}
+
+/// Requests, in percent of what the node can allocate.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    pub node: Text,
+    pub cpu_percent: u32,
+    pub memory_percent: u32,
+    pub pods: usize,
+}
+
+impl Outcome {
+    /// Whether it makes a plan unsafe unless it is accepted.
+    pub fn blocks(self) -> bool {
+        self <= Self::Unknown
+    }
+}
+
+impl std::fmt::Display for When {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Now => "now",
+            Self::NextRestart => "at the next restart",
+            Self::NextRun => "at the next run",
+            Self::NextRollout => "at the next rollout",
+        })
+    }
+}

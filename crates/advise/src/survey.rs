@@ -1,0 +1,63 @@
+use std::sync::OnceLock;
+
+use cluster::{Cluster, Kind, Text};
+use schemars::JsonSchema;
+use serde::Serialize;
+use simulate::Model;
+
+use crate::Policy;
+use crate::control_plane::{ControlPlane, Evidence};
+use crate::distribution::{self, Detection, Distribution};
+
+/// One cluster under one policy: what every answer needs to know first.
+pub struct Survey<'a> {
+    pub cluster: &'a Cluster,
+    pub policy: &'a Policy,
+    pub control_plane: ControlPlane,
+    pub detection: Detection,
+    model: OnceLock<Model<'a>>,
+}
+
+/// The `cluster` field of every answer.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterSummary {
+    pub distribution: Distribution,
+    pub distribution_evidence: Vec<String>,
+    pub nodes: usize,
+    pub pods: usize,
+    pub control_plane_nodes: Vec<Text>,
+    pub control_plane_evidence: Vec<Evidence>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(cluster: &'a Cluster, policy: &'a Policy) -> Self {
+        let control_plane = ControlPlane::find(cluster, policy.control_plane_selector.as_ref());
+        let detection = distribution::detect(cluster, policy.distribution);
+        Self { cluster, policy, control_plane, detection, model: OnceLock::new() }
+    }
+
+    pub fn model(&self) -> &Model<'a> {
+        self.model.get_or_init(|| Model::new(self.cluster))
+    }
+
+    pub fn distribution(&self) -> Distribution {
+        self.detection.distribution
+    }
+
+    pub fn summary(&self) -> ClusterSummary {
+        ClusterSummary {
+            distribution: self.distribution(),
+            distribution_evidence: self.detection.evidence.clone(),
+            nodes: self.cluster.nodes.len(),
+            pods: self.cluster.pods.len(),
+            control_plane_nodes: self.cluster.node_names(&self.control_plane.nodes),
+            control_plane_evidence: self.control_plane.evidence.clone(),
+        }
+    }
+
+    /// The kinds that the source lacked or refused, which are taken as empty.
+    pub fn not_checked(&self) -> Vec<Kind> {
+        Kind::listed().filter(|&kind| !self.cluster.has_read(kind)).collect()
+    }
+}

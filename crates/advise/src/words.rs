@@ -1,0 +1,68 @@
+//! Small pieces of English that every message shares.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+/// `1 node`, `2 nodes`.
+pub fn count(number: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
+    format!("{number} {noun}{}", if number.try_into().is_ok_and(|number| number == 1) { "" } else { "s" })
+}
+
+/// The first few items, so that a message stays short on any cluster: `a, b, c and 7 more`.
+pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
+    const SHOWN: usize = 5;
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(SHOWN).join(", ");
+    match (items.next(), items.count()) {
+        (None, _) => shown,
+        (Some(last), 0) => format!("{shown}, {last}"),
+        (Some(_), more) => format!("{shown} and {} more", more + 1),
+    }
+}
+
+/// An amount of a resource as Kubernetes users write it. CPU is given in thousandths.
+pub fn amount(resource: &str, value: i64) -> String {
+    let trimmed = |value: f64| format!("{value:.2}").trim_end_matches('0').trim_end_matches('.').to_owned();
+    let is_bytes = matches!(resource, "memory" | "ephemeral-storage" | "storage") || resource.starts_with("hugepages-");
+    let unit = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter().find(|(bits, _)| value >= 1 << bits);
+    match unit {
+        _ if resource == "cpu" && value % 1000 != 0 => format!("{value}m"),
+        _ if resource == "cpu" => (value / 1000).to_string(),
+        Some((bits, unit)) if is_bytes => format!("{}{unit}", trimmed(value as f64 / (1u64 << bits) as f64)),
+        _ => value.to_string(),
+    }
+}
+
+/// A word that a POSIX shell takes literally.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./:=,@+%".contains(letter);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_lists_are_cut() {
+        assert_eq!(some_of(1..=6), "1, 2, 3, 4, 5, 6");
+        assert_eq!(some_of(1..=7), "1, 2, 3, 4, 5 and 2 more");
+    }
+
+    #[test]
+    fn amounts_read_like_manifests() {
+        assert_eq!([amount("cpu", 2000), amount("cpu", 250), amount("memory", 1536 << 20)], ["2", "250m", "1.5Gi"]);
+    }
+
+    #[test]
+    fn a_shell_reads_back_the_same_word() {
+        for text in ["a.io/b=c:NoSchedule", "", "it's $(x) `y`; z\n"] {
+            assert_eq!(shlex::split(&shell_word(text)).unwrap(), [text]);
+        }
+    }
+}

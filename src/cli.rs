@@ -1,0 +1,66 @@
+//! The commands, and the flags that they all take.
+
+use std::path::PathBuf;
+
+use advise::Policy;
+use advise::distribution::Distribution;
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use cluster::LabelSelector;
+
+use crate::output::Format;
+use crate::source::Source;
+use crate::{Answer, commands, policy_file};
+
+/// Keeps applications off Kubernetes control-plane nodes without breaking anything, and shows what the cluster survives
+#[derive(Parser)]
+#[command(name = "quarterdeck", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Plan(commands::plan::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<Answer> {
+        let globals = &self.globals;
+        match self.command {
+            Command::Plan(args) => commands::plan::run(args, globals),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output and policy")]
+pub struct Globals {
+    /// How to print the answer
+    #[arg(short, long, global = true, value_enum, default_value_t)]
+    pub output: Format,
+    /// Read the taint, fixes, accepted losses and ignored findings from a file; flags win over it
+    #[arg(long, global = true, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// The nodes with these labels are the control plane, and no others
+    #[arg(long, global = true, value_name = "SELECTOR")]
+    pub control_plane_selector: Option<LabelSelector>,
+    /// Take the cluster for this distribution, whatever it looks like
+    #[arg(long, global = true, value_name = "NAME")]
+    pub distribution: Option<Distribution>,
+    #[command(flatten)]
+    pub source: Source,
+}
+
+impl Globals {
+    /// The policy file, if any, under these flags.
+    pub fn load_policy(&self) -> Result<Policy> {
+        let mut policy = self.policy.as_deref().map(policy_file::read).transpose()?.unwrap_or_default();
+        policy.control_plane_selector = self.control_plane_selector.clone().or(policy.control_plane_selector);
+        policy.distribution = self.distribution.or(policy.distribution);
+        Ok(policy)
+    }
+}

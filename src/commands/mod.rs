@@ -1,0 +1,3 @@
+//! A file for each command: its flags, and the calls from source to answer.
+
+pub mod plan;

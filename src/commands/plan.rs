@@ -1,0 +1,78 @@
+use advise::plan::Request;
+use advise::{Policy, Survey, WorkloadName};
+use anyhow::Result;
+use cluster::{Taint, Text, keys};
+
+use crate::cli::Globals;
+use crate::output::Document;
+use crate::{Answer, text};
+
+/// Say what isolating the control plane would do, and change nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  quarterdeck plan --demo
+  quarterdeck plan -f dump.json --taint dedicated=cp:NoSchedule
+  quarterdeck plan --fix shop/api --accept ingress/nginx --move --out plan.json")]
+pub struct Args {
+    #[command(flatten)]
+    flags: PlanFlags,
+    /// Exit with status 1 if the plan is not safe
+    #[arg(long)]
+    exit_code: bool,
+}
+
+/// The flags that `plan` and `apply` share.
+#[derive(clap::Args)]
+pub struct PlanFlags {
+    /// The taint; by default the one in use, or else the usual one that breaks least
+    #[arg(long, value_name = "KEY[=VALUE]:EFFECT")]
+    taint: Option<Taint>,
+    /// Apply the patch that the plan offers for this workload (repeatable)
+    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    fix: Vec<WorkloadName>,
+    /// Accept what happens to this workload or Service (repeatable)
+    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    accept: Vec<WorkloadName>,
+    /// Also put this label on the nodes (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(Text, Text)>,
+    /// Also move applications off the control plane, one workload at a time
+    #[arg(long = "move")]
+    move_pods: bool,
+    /// The cluster is still being built: waive the need for a worker, and the breaks that one would cure
+    #[arg(long)]
+    expect_workers: bool,
+}
+
+impl PlanFlags {
+    pub fn over(&self, mut policy: Policy) -> (Policy, Request) {
+        policy.taint = self.taint.clone().or(policy.taint);
+        policy.labels = policy.labels.merged(&self.label.iter().cloned().collect());
+        policy.fixes.extend(self.fix.iter().cloned().map(Into::into));
+        policy.accepts.extend(self.accept.iter().cloned().map(Into::into));
+        (policy, Request { move_pods: self.move_pods, expect_workers: self.expect_workers, only_nodes: Vec::new() })
+    }
+}
+
+fn label(text: &str) -> Result<(Text, Text), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if keys::is_valid_key(key) && keys::is_valid_value(value) => Ok((key.into(), value.into())),
+        Some(_) => Err("a label's name and value are up to 63 letters, digits, '-', '_' and '.'"),
+        None => Err("write KEY=VALUE; the value may be empty"),
+    }
+}
+
+pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
+    let (policy, request) = args.flags.over(globals.load_policy()?);
+    let source = globals.source.load()?;
+    let survey = Survey::new(&source.cluster, &policy);
+    let document = Document::new("Plan", Some(&survey), advise::plan::plan(&survey, &request)?);
+    document.print(globals.output, |page, plan| {
+        text::heading(page, &survey, &source.name);
+        text::plan::outlook(page, plan);
+        text::plan::steps(page, plan);
+        page.line(globals.source.flags().join(" "));
+        text::not_checked(page, &survey);
+    })?;
+    Ok(Answer::no_if(args.exit_code && !document.body.safe))
+}

@@ -1,0 +1,4 @@
+//! The binary against a real control plane on loopback.
+
+#[path = "../support/mod.rs"]
+pub mod support;

@@ -86,6 +86,17 @@ fn running_pod(name: &str, node: &str, kind: &str, app: &str) -> Value {
     pod
 }
 
+fn job_finished_on_an_old_cluster() -> Value {
+    let mut template = template("migrate");
+    template["spec"]["restartPolicy"] = "Never".into();
+    let time = "2022-01-01T00:00:00Z";
+    let conditions = [json!({"type": "Complete", "status": "True"})];
+    json!({
+        "kind": "Job", "metadata": {"name": "migrate", "namespace": "shop"}, "spec": {"template": template},
+        "status": {"succeeded": 1, "startTime": time, "completionTime": time, "conditions": conditions},
+    })
+}
+
 fn cluster() -> Vec<Value> {
     let status = json!({"capacity": {"cpu": "1", "memory": "1Gi", "pods": "20"}});
     let node = |name| json!({"kind": "Node", "metadata": {"name": name}, "status": status});
@@ -93,6 +104,7 @@ fn cluster() -> Vec<Value> {
     vec![
         node("a"),
         node("b"),
+        job_finished_on_an_old_cluster(),
         workload("Deployment", "web"),
         owned_by(workload("ReplicaSet", "web"), "Deployment", "web"),
         running_pod("web-1", "b", "ReplicaSet", "web"),

@@ -124,7 +124,7 @@ fn write_program(mut content: impl Read, path: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
+    use std::os::unix::fs::PermissionsExt;
 
     use flate2::write::GzEncoder;
     use tempfile::TempDir;
@@ -170,10 +170,12 @@ mod tests {
     }
 
     #[test]
-    fn a_bare_program_is_installed_and_runs() {
+    fn a_bare_program_is_installed_as_an_executable() {
         let (bin, result) = install_from_mock(kubernetes("1.34.3", "kubectl"), PROGRAM.into(), sum(PROGRAM));
         result.unwrap();
-        assert_eq!(Command::new(bin.path().join("kubectl")).output().unwrap().stdout, b"installed\n");
+        let path = bin.path().join("kubectl");
+        assert_eq!(fs::read(&path).unwrap(), PROGRAM);
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o100, 0o100);
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Turns objects as an API server printed them into ones that another will accept.
 
+use std::net::IpAddr;
+
 use serde_json::{Value, json};
 
 use crate::lab::READY_AFTER;
@@ -109,10 +111,30 @@ pub fn status(original: &Value) -> Option<Value> {
     let mut status = original["status"].as_object().filter(|status| !status.is_empty())?.clone();
     status.remove("qosClass");
     status.remove("ephemeralContainerStatuses");
+    // Support bundles redact addresses.
+    for (address, list) in [("podIP", "podIPs"), ("hostIP", "hostIPs")] {
+        if text(&original["status"][address]).parse::<IpAddr>().is_err() {
+            status.retain(|field, _| field != address && field != list);
+        }
+    }
     if let Some(generation) = status.get_mut("observedGeneration") {
         *generation = 1.into();
     }
+    if let Some(Value::Array(conditions)) = status.get_mut("conditions").filter(|_| original["kind"] == "Job") {
+        add_interim_conditions(conditions);
+    }
     Some(status.into())
+}
+
+/// Newer API servers refuse a finished Job without the condition that leads up to its end, which older ones never set.
+fn add_interim_conditions(conditions: &mut Vec<Value>) {
+    for (end, interim) in [("Complete", "SuccessCriteriaMet"), ("Failed", "FailureTarget")] {
+        let find = |kind| conditions.iter().find(|condition| condition["type"] == kind).cloned();
+        if let (Some(mut condition), None) = (find(end), find(interim)) {
+            condition["type"] = interim.into();
+            conditions.insert(0, condition);
+        }
+    }
 }
 
 pub fn items_at<'a>(object: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {

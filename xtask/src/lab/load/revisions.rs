@@ -63,7 +63,9 @@ impl Revisions {
         });
         Some(json!({
             "apiVersion": "apps/v1", "kind": "ControllerRevision",
-            "metadata": {"name": name, "namespace": metadata["namespace"], "labels": labels, "ownerReferences": [reference]},
+            "metadata": {
+                "name": name, "namespace": metadata["namespace"], "labels": labels, "ownerReferences": [reference],
+            },
             "data": {"spec": {"template": template}},
             "revision": 1,
         }))

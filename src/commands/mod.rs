@@ -1,3 +1,4 @@
 //! A file for each command: its flags, and the calls from source to answer.
 
 pub mod plan;
+pub mod quorum;

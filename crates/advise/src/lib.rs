@@ -8,6 +8,7 @@ pub mod journal;
 mod names;
 pub mod plan;
 pub mod policy;
+pub mod quorum;
 mod survey;
 pub mod traffic;
 pub mod words;

@@ -45,6 +45,7 @@ const FLAGS: &[&str] = &[
     "--disable-force-detach-on-timeout",
     "--ignore-exclude-lb",
     "--node-taint",
+    "--register-with-taints",
     "--disable",
     "--disable-etcd",
     "--disable-apiserver",
@@ -56,7 +57,7 @@ const FLAGS: &[&str] = &[
 const BARE_FLAGS: &[&str] = &["--datastore-endpoint", "--server"];
 
 /// k3s and RKE2 flags that carry a component's flag, as in `--kube-apiserver-arg name=value`.
-const PASSING_FLAGS: &[&str] = &["--kube-apiserver-arg", "--kube-controller-manager-arg"];
+const PASSING_FLAGS: &[&str] = &["--kube-apiserver-arg", "--kube-controller-manager-arg", "--kubelet-arg"];
 
 pub(crate) fn annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
     let pairs: Vec<(Text, Text)> = labels::pairs(deserializer, |key| ANNOTATIONS.contains(&key))?;

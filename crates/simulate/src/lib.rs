@@ -1,5 +1,7 @@
 //! What the Kubernetes scheduler and controllers would do.
 
+pub mod quorum;
+
 pub struct Model<'a> {
     pub cluster: &'a cluster::Cluster,
 }

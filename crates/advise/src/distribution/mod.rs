@@ -1,8 +1,38 @@
 //! What objects cannot tell: how each distribution makes a taint last, and what would undo one.
+//!
+//! Each distribution has one file, which fills in one [`Profile`].
 
-use cluster::Cluster;
+mod add_ons;
+mod configured;
+mod k0s;
+mod k3s;
+mod kops;
+mod kube_hetzner;
+mod kubeadm;
+mod managed;
+mod microk8s;
+mod openshift;
+mod reverter;
+mod rke2;
+mod salt;
+mod signs;
+mod talos;
+mod unknown;
+
+use std::fmt;
+use std::str::FromStr;
+
+use cluster::{Cluster, Node, Workload};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use add_ons::is_add_on;
+pub use configured::ConfiguredTaints;
+pub use reverter::reverter;
+
+use crate::Survey;
+use crate::quorum::Datastore;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -22,27 +52,141 @@ pub enum Distribution {
     Unknown,
 }
 
+/// All that we know of one distribution.
+pub(crate) struct Profile {
+    /// As flags and JSON spell it.
+    name: &'static str,
+    /// Other names that flags accept.
+    aliases: &'static [&'static str],
+    title: &'static str,
+    /// The evidence that a cluster is of this distribution; none if it is not.
+    signs: fn(&Cluster) -> Vec<String>,
+    runs_as: RunsAs,
+    native_setting: &'static str,
+    undone_by: &'static str,
+    reservations: &'static str,
+    configured_taints: fn(&Node) -> ConfiguredTaints,
+    /// The namespaces of its add-ons, beyond those common to all.
+    add_on_namespaces: &'static [&'static str],
+    /// When the distribution reverts a patch of this workload, and where the change belongs instead.
+    reverter: fn(&Cluster, &Workload) -> Option<String>,
+    pub(crate) datastore: fn(&Survey) -> Datastore,
+}
+
+/// How the control plane runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum RunsAs {
+    Pods,
+    HostProcesses,
+    /// Host processes, on machines that are Nodes only if the operator asks for it.
+    HostProcessesOffNodes,
+    Service,
+}
+
 #[derive(Clone, Debug)]
 pub struct Detection {
     pub distribution: Distribution,
     pub evidence: Vec<String>,
 }
 
-pub fn detect(_cluster: &Cluster, chosen: Option<Distribution>) -> Detection {
-    Detection { distribution: chosen.unwrap_or(Distribution::Unknown), evidence: Vec::new() }
+/// A `chosen` distribution overrides what the cluster looks like.
+pub fn detect(cluster: &Cluster, chosen: Option<Distribution>) -> Detection {
+    if let Some(distribution) = chosen {
+        return Detection { distribution, evidence: vec!["chosen by a flag or by the policy".to_owned()] };
+    }
+    let look_for =
+        |distribution: Distribution| Detection { distribution, evidence: (distribution.profile().signs)(cluster) };
+    let found = Distribution::ALL.into_iter().map(look_for).find(|found| !found.evidence.is_empty());
+    found.unwrap_or(Detection { distribution: Distribution::Unknown, evidence: Vec::new() })
 }
 
 impl Distribution {
+    /// In the order of detection: each comes before the one that it builds on, and the weakest signs come last.
+    pub const ALL: [Self; 12] = [
+        Self::MicroK8s,
+        Self::KubeHetzner,
+        Self::Rke2,
+        Self::K3s,
+        Self::K0s,
+        Self::Talos,
+        Self::OpenShift,
+        Self::Kops,
+        Self::Managed,
+        Self::Kubeadm,
+        Self::Salt,
+        Self::Unknown,
+    ];
+
+    pub(crate) fn profile(self) -> &'static Profile {
+        match self {
+            Self::MicroK8s => &microk8s::PROFILE,
+            Self::K3s => &k3s::PROFILE,
+            Self::Rke2 => &rke2::PROFILE,
+            Self::KubeHetzner => &kube_hetzner::PROFILE,
+            Self::Kops => &kops::PROFILE,
+            Self::Kubeadm => &kubeadm::PROFILE,
+            Self::Talos => &talos::PROFILE,
+            Self::K0s => &k0s::PROFILE,
+            Self::OpenShift => &openshift::PROFILE,
+            Self::Salt => &salt::PROFILE,
+            Self::Managed => &managed::PROFILE,
+            Self::Unknown => &unknown::PROFILE,
+        }
+    }
+
     /// The name as its makers write it.
     pub fn title(self) -> &'static str {
-        "Kubernetes"
+        self.profile().title
+    }
+
+    /// Whether the control plane runs outside pods, so that no request accounts for what it uses.
+    pub fn runs_as_host_processes(self) -> bool {
+        matches!(self.profile().runs_as, RunsAs::HostProcesses | RunsAs::HostProcessesOffNodes)
+    }
+
+    /// Whether a cluster with no control-plane Node is as its makers intend.
+    pub fn has_no_control_plane_nodes_by_design(self) -> bool {
+        matches!(self.profile().runs_as, RunsAs::HostProcessesOffNodes | RunsAs::Service)
+    }
+
+    /// The setting that makes a taint last, as a phrase that can follow "set".
+    pub fn native_setting(self) -> &'static str {
+        self.profile().native_setting
+    }
+
+    /// What would undo a taint that was set with kubectl, in whole sentences.
+    pub fn undone_by(self) -> &'static str {
+        self.profile().undone_by
+    }
+
+    /// Where resources are reserved, as a phrase that can follow "set".
+    pub fn reservations(self) -> &'static str {
+        self.profile().reservations
+    }
+
+    /// The taints that the native setting gives this node, as far as the API shows them.
+    pub fn configured_taints(self, node: &Node) -> ConfiguredTaints {
+        (self.profile().configured_taints)(node)
     }
 }
 
-impl std::str::FromStr for Distribution {
-    type Err = serde_json::Error;
+/// As flags and JSON spell it.
+impl fmt::Display for Distribution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.profile().name)
+    }
+}
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        serde_json::from_value(text.to_lowercase().into())
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a distribution: write one of {choices}", choices = Distribution::ALL.iter().map(ToString::to_string).sorted().join(", "))]
+pub struct NoSuchDistribution(String);
+
+impl FromStr for Distribution {
+    type Err = NoSuchDistribution;
+
+    fn from_str(text: &str) -> Result<Self, NoSuchDistribution> {
+        let name = text.to_lowercase();
+        let is_called = |each: &Self| each.profile().name == name || each.profile().aliases.contains(&name.as_str());
+        Self::ALL.into_iter().find(is_called).ok_or_else(|| NoSuchDistribution(text.to_owned()))
     }
 }

@@ -1,0 +1,43 @@
+//! k0s, whose controllers are no Nodes unless they run with `--enable-worker`.
+
+use cluster::{Cluster, Workload};
+
+use super::reverter::label;
+use super::{Profile, RunsAs, signs, unknown};
+use crate::Survey;
+use crate::quorum::Datastore;
+
+pub const PROFILE: Profile = Profile {
+    name: "k0s",
+    title: "k0s",
+    signs,
+    runs_as: RunsAs::HostProcessesOffNodes,
+    native_setting: "the flags of `k0s controller --enable-worker`: leave out --no-taints, and add others with --taints",
+    undone_by: "A controller that is replaced, or that registers again, comes back with only the taints that its \
+                flags give it.",
+    reservations: "kubeReserved and systemReserved in a profile under spec.workerProfiles of k0s.yaml",
+    add_on_namespaces: &["k0s-autopilot", "k0s-system"],
+    reverter,
+    datastore,
+    ..unknown::PROFILE
+};
+
+fn signs(cluster: &Cluster) -> Vec<String> {
+    signs::any_of([signs::kubelet_version(cluster, "+k0s"), signs::label(cluster, "node.k0sproject.io/role")])
+}
+
+fn reverter(cluster: &Cluster, workload: &Workload) -> Option<String> {
+    let stack = label(cluster, workload, "k0s.k0sproject.io/stack")?;
+    Some(format!(
+        "k0s applies its {stack} manifests again by itself: choose a taint that they tolerate, or use the \
+         component's patches in k0s.yaml."
+    ))
+}
+
+fn datastore(survey: &Survey) -> Datastore {
+    let datastore = Datastore::of_etcd(survey);
+    match survey.control_plane.nodes.is_empty() {
+        true => datastore,
+        false => datastore.assuming("every controller is a Node: `k0s etcd member-list` shows any that are not"),
+    }
+}

@@ -1,0 +1,70 @@
+//! MicroK8s: one host process, dqlite, and no setting of its own for taints.
+
+use cluster::{Cluster, Workload, keys};
+
+use super::reverter::is_system;
+use super::{Profile, RunsAs, signs, unknown};
+use crate::Survey;
+use crate::quorum::{Datastore, DatastoreKind, Group, Member};
+
+pub const PROFILE: Profile = Profile {
+    name: "microk8s",
+    title: "MicroK8s",
+    signs,
+    runs_as: RunsAs::HostProcesses,
+    native_setting: "--register-with-taints in /var/snap/microk8s/current/args/kubelet, once every worker has joined",
+    undone_by: "A node that leaves and joins again, or a new one, comes without the taint. Restarts and snap \
+                refreshes keep it.",
+    reservations: "--kube-reserved and --system-reserved in /var/snap/microk8s/current/args/kubelet",
+    add_on_namespaces: &["ingress", "container-registry"],
+    reverter,
+    datastore,
+    ..unknown::PROFILE
+};
+
+/// dqlite promotes this many voters once it has this many nodes, and never more.
+const VOTERS: usize = 3;
+
+fn signs(cluster: &Cluster) -> Vec<String> {
+    let keys = ["microk8s.io/cluster", keys::MICROK8S_CONTROL_PLANE, "node.kubernetes.io/microk8s-worker"];
+    signs::any_of(keys.map(|key| signs::label(cluster, key)))
+}
+
+/// The name that `microk8s enable` knows the workload by.
+fn add_on(workload: &Workload) -> Option<&'static str> {
+    match (workload.namespace.as_str(), workload.name.as_str()) {
+        ("kube-system", "coredns") => Some("dns"),
+        ("kube-system", "metrics-server") => Some("metrics-server"),
+        ("kube-system", "hostpath-provisioner") => Some("hostpath-storage"),
+        ("ingress", "nginx-ingress-microk8s-controller" | "traefik") => Some("ingress"),
+        ("metallb-system", "controller" | "speaker") => Some("metallb"),
+        ("container-registry", "registry") => Some("registry"),
+        _ => None,
+    }
+}
+
+fn reverter(_: &Cluster, workload: &Workload) -> Option<String> {
+    if is_system(workload, &["calico-node", "calico-kube-controllers"]) {
+        let advice = "A snap refresh may revert a patch: put the change in \
+                      /var/snap/microk8s/current/args/cni-network/cni.yaml, and create var/lock/no-manage-calico there.";
+        return Some(advice.to_owned());
+    }
+    let name = add_on(workload)?;
+    Some(format!("A patch lasts until the {name} add-on is disabled and enabled again: repeat it then."))
+}
+
+fn datastore(survey: &Survey) -> Datastore {
+    let members = Member::on_each(survey.cluster, &survey.control_plane.nodes);
+    let nodes = members.len();
+    let voters = if nodes < VOTERS { 1 } else { VOTERS };
+    let datastore =
+        Datastore::new(survey, DatastoreKind::Dqlite, vec![Group { name: "dqlite".into(), voters, members }]);
+    match nodes {
+        0 => Datastore::unseen(survey),
+        1 | VOTERS => datastore.assuming("the default datastore, dqlite, in which each of these nodes votes"),
+        _ => datastore.assuming(format!(
+            "dqlite gives {voters} of the {nodes} nodes a vote, and the API does not show which: \
+             `microk8s status` does, and --voters takes their names"
+        )),
+    }
+}

@@ -1,0 +1,19 @@
+//! Any other cluster: what holds for a plain kubelet.
+
+use super::{ConfiguredTaints, Profile, RunsAs};
+use crate::quorum::Datastore;
+
+pub const PROFILE: Profile = Profile {
+    name: "unknown",
+    aliases: &[],
+    title: "Kubernetes",
+    signs: |_| Vec::new(),
+    runs_as: RunsAs::Pods,
+    native_setting: "registerWithTaints in the kubelet's configuration file",
+    undone_by: "A node that is replaced, or that registers again, comes back without the taint.",
+    reservations: "kubeReserved and systemReserved in the kubelet's configuration file",
+    configured_taints: |_| ConfiguredTaints::NotVisible,
+    add_on_namespaces: &[],
+    reverter: |_, _| None,
+    datastore: Datastore::of_etcd,
+};

@@ -2,8 +2,10 @@
 
 mod cli;
 mod commands;
+mod kubectl_flags;
 mod output;
 mod policy_file;
+mod progress;
 mod source;
 mod text;
 

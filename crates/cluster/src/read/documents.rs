@@ -1,0 +1,187 @@
+//! Finds the documents of one file, among the warnings and logs that tools print around them.
+
+use std::io::Read;
+
+use super::collect::{Collector, collect};
+use super::encoding::{self, BYTE_ORDER_MARK};
+use super::error::{Cause, Fault, shortened};
+use super::item::Contents;
+use super::window::Window;
+use super::{json, names, scan};
+use crate::Pool;
+
+/// How much of a line or document we look at to tell what it is.
+const GLANCE: usize = 4096;
+/// More lines of text than this before any document, and the file is taken for a log.
+const MOST_LEADING_LINES: usize = 200;
+const LOGS_START: &str = "==== START logs ";
+pub const LOGS_END: &str = "==== END logs ";
+
+pub struct Refusal {
+    pub fault: Fault,
+    /// Whether the file was evidently meant to hold Kubernetes objects, so that skipping it could hide some.
+    pub is_of_a_dump: bool,
+}
+
+pub fn read(name: &str, input: &mut dyn Read, pool: &Pool, room: usize) -> Result<Contents, Refusal> {
+    let mut stream = Stream::default();
+    let (contents, result) =
+        collect(pool, names::kind(name), room, |out| stream.read(&mut Window::new(&mut encoding::utf8(input)?), out));
+    let fault = match (result, contents.first_without_kind) {
+        (Err(fault), _) => fault,
+        (Ok(()), Some(line)) => Fault::at(line, Cause::NoKind),
+        (Ok(()), None) if contents.is_kubernetes => return Ok(contents),
+        (Ok(()), None) => Fault::new(if stream.has_text { Cause::NoObjects } else { Cause::Empty }),
+    };
+    let is_named_as_one = names::is_json_or_yaml(name) && (names::kind(name).is_some() || stream.names_an_api_version);
+    let is_of_a_dump = contents.is_kubernetes
+        || match fault.cause {
+            Cause::Empty | Cause::NoObjects | Cause::Binary | Cause::Table | Cause::NoKind => false,
+            Cause::Io(_) => true,
+            _ => stream.starts_like_an_object || is_named_as_one,
+        };
+    Err(Refusal { fault, is_of_a_dump })
+}
+
+#[derive(Default)]
+struct Stream {
+    has_text: bool,
+    has_document: bool,
+    starts_like_an_object: bool,
+    names_an_api_version: bool,
+}
+
+/// What starts at some point between documents.
+#[derive(Debug, PartialEq, Eq)]
+enum Next {
+    Json,
+    /// So many bytes that mean nothing.
+    Mark(usize),
+    Comment,
+    Logs,
+    Table,
+    Failure,
+    Remark,
+    Binary,
+    Debris,
+}
+
+impl Stream {
+    fn read(&mut self, window: &mut Window, out: &mut Collector) -> Result<(), Fault> {
+        self.names_an_api_version = contains(window.peek(GLANCE)?, "apiVersion");
+        let mut remarks = 0;
+        // The line on which the last JSON document ended. Only another may follow it there.
+        let mut json_ended = 0;
+        while !window.peek(1)?.is_empty() {
+            let next = Next::of(window.peek(GLANCE)?);
+            let line = window.line();
+            self.has_text |= !matches!(next, Next::Mark(_));
+            match next {
+                Next::Mark(length) => window.advance(length),
+                Next::Json => {
+                    self.note_document(window.peek(GLANCE)?);
+                    window.skip_space()?;
+                    json::document(window, out)?;
+                    json_ended = window.line();
+                }
+                Next::Logs => skip_logs(window)?,
+                Next::Failure => return Err(Fault::at(line, Cause::SavedError(first_line(window.peek(GLANCE)?)))),
+                Next::Table => return Err(Fault::new(Cause::Table)),
+                Next::Binary if !self.has_document => return Err(Fault::new(Cause::Binary)),
+                Next::Remark if !self.has_document && remarks == MOST_LEADING_LINES => break,
+                Next::Comment | Next::Remark if line != json_ended => {
+                    remarks += usize::from(next == Next::Remark);
+                    if !window.skip_past(b"\n")? {
+                        break;
+                    }
+                }
+                _ => {
+                    return Err(Fault::at(line, Cause::Syntax("this line is part of no JSON or YAML document".into())));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn note_document(&mut self, start: &[u8]) {
+        if !std::mem::replace(&mut self.has_document, true) {
+            let first_key = start.split(|byte| !byte.is_ascii_alphanumeric()).find(|word| !word.is_empty());
+            self.starts_like_an_object = match first_key.unwrap_or_default() {
+                b"apiVersion" | b"quarterdeck" => true,
+                b"kind" | b"items" | b"metadata" | b"spec" => {
+                    ["apiVersion", "creationTimestamp", "resourceVersion", "List"]
+                        .iter()
+                        .any(|key| contains(start, key))
+                }
+                _ => false,
+            };
+        }
+    }
+}
+
+impl Next {
+    fn of(bytes: &[u8]) -> Self {
+        let space = scan::space_len(bytes);
+        if let Some(line_end) = memchr::memrchr(b'\n', &bytes[..space]) {
+            return Self::Mark(line_end + 1);
+        }
+        let starts = |text: &str| bytes.starts_with(text.as_bytes());
+        let after_bracket = || bytes[space + 1..].trim_ascii_start().first();
+        match bytes.get(space) {
+            None => Self::Mark(space),
+            Some(b'{') => Self::Json,
+            Some(b'[') if after_bracket().is_none_or(|byte| b"{[]\"".contains(byte)) => Self::Json,
+            _ if starts(BYTE_ORDER_MARK) => Self::Mark(BYTE_ORDER_MARK.len()),
+            _ if is_document_marker(bytes) => Self::Mark(3),
+            Some(b'#' | b'%') => Self::Comment,
+            _ if starts(LOGS_START) => Self::Logs,
+            _ if bytes.split(|&byte| byte == b'\n').next().is_some_and(|line| line.contains(&0)) => Self::Binary,
+            _ => Self::of_text(&first_line(bytes)),
+        }
+    }
+
+    fn of_text(line: &str) -> Self {
+        const TABLES: [&str; 3] = ["NAME ", "NAMESPACE ", "Name: "];
+        const FAILURES: [&str; 7] = [
+            "error: ",
+            "Error: ",
+            "Error from server",
+            "The connection to the server ",
+            "Unable to connect to the server",
+            "Insufficient permissions to access MicroK8s",
+            "microk8s is not running",
+        ];
+        if TABLES.iter().any(|start| line.starts_with(start)) {
+            Self::Table
+        } else if FAILURES.iter().any(|start| line.starts_with(start)) {
+            Self::Failure
+        } else if line.starts_with(|first: char| first.is_alphanumeric() || "[+$*=\u{1b}".contains(first)) {
+            Self::Remark
+        } else {
+            Self::Debris
+        }
+    }
+}
+
+/// YAML's `---` or `...`.
+pub fn is_document_marker(line: &[u8]) -> bool {
+    (line.starts_with(b"---") || line.starts_with(b"...")) && line.get(3).is_none_or(u8::is_ascii_whitespace)
+}
+
+/// `kubectl cluster-info dump` puts each container's log between two lines that name it.
+fn skip_logs(window: &mut Window) -> Result<(), Fault> {
+    let line = window.line();
+    let container = window.line_at(0)?[LOGS_START.len()..].trim_ascii_end().to_vec();
+    if window.skip_past(&[LOGS_END.as_bytes(), &container].concat())? {
+        return Ok(());
+    }
+    Err(Fault::at(line, Cause::Truncated("the log that starts here has no end")))
+}
+
+fn first_line(bytes: &[u8]) -> String {
+    shortened(String::from_utf8_lossy(bytes).lines().next().unwrap_or_default())
+}
+
+fn contains(bytes: &[u8], text: &str) -> bool {
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
+}

@@ -1,0 +1,234 @@
+//! Works out the kind of one object, and makes a record of it if we keep that kind.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::error::{Cause, Fault, shortened};
+use super::scan;
+use super::window::lines_in;
+use crate::{Coverage, Kind, Pool, Record, Text, snapshot};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Json,
+}
+
+/// What to do with an object that does not name its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unnamed {
+    Is(Kind),
+    /// It is an item of a typed list that we do not keep.
+    Skip,
+    /// Its list has yet to say.
+    Hold,
+    /// It is an item of a `List`, all of which must name their kind.
+    Refuse,
+    /// It may be no Kubernetes object at all. If it is one, the file's name may give the kind.
+    Guess(Option<Kind>),
+}
+
+/// The fields of a list around its items.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Envelope {
+    pub api_version: Text,
+    pub kind: Text,
+    /// Named so that a second `items` is an error.
+    #[serde(rename = "items")]
+    _items: IgnoredAny,
+    quarterdeck: Option<serde_json::Value>,
+}
+
+impl Envelope {
+    pub fn parse(json: &[u8], line: usize) -> Result<Self, Fault> {
+        serde_json::from_slice(json).map_err(|error| Fault::of_json(line, &error))
+    }
+
+    /// The fields before the items, completed by those after.
+    pub fn and(self, later: Self) -> Self {
+        let either = |first: Text, second| if first.is_empty() { second } else { first };
+        let (api_version, kind) = (either(self.api_version, later.api_version), either(self.kind, later.kind));
+        Self { api_version, kind, _items: IgnoredAny, quarterdeck: self.quarterdeck.or(later.quarterdeck) }
+    }
+
+    /// What a snapshot says of itself.
+    pub fn coverage(&self) -> Result<Option<Coverage>, Fault> {
+        self.quarterdeck.as_ref().map(snapshot::coverage).transpose().map_err(Fault::new)
+    }
+
+    pub fn rule(&self, kind_of_file: Option<Kind>) -> Unnamed {
+        match self.kind.strip_suffix("List") {
+            Some("") => kind_of_file.map_or(Unnamed::Refuse, Unnamed::Is),
+            Some(name) => Kind::of(&self.api_version, name).map_or(Unnamed::Skip, Unnamed::Is),
+            None => Unnamed::Guess(kind_of_file),
+        }
+    }
+}
+
+/// What some objects came to.
+#[derive(Default)]
+pub struct Contents {
+    pub records: Vec<Record>,
+    pub coverages: Vec<Coverage>,
+    /// Whether any was a Kubernetes object or list, kept or not.
+    pub is_kubernetes: bool,
+    /// The line of the first that looks like one, but whose kind nothing gives.
+    pub first_without_kind: Option<usize>,
+}
+
+impl Contents {
+    pub fn append(&mut self, mut later: Self) {
+        self.records.append(&mut later.records);
+        self.coverages.append(&mut later.coverages);
+        self.is_kubernetes |= later.is_kubernetes;
+        self.first_without_kind = self.first_without_kind.or(later.first_without_kind);
+    }
+
+    /// Gives false for an object that must be held until its kind is known.
+    pub fn add(&mut self, json: &[u8], line: usize, unnamed: Unnamed, pool: &Pool) -> Result<bool, Fault> {
+        let header = Header::of(json);
+        let is_object = !header.kind.is_empty() && (header.has_metadata || !header.api_version.is_empty());
+        let kind = match unnamed {
+            _ if is_object => Kind::of(&header.api_version, &header.kind),
+            Unnamed::Is(kind) => Some(kind),
+            Unnamed::Guess(kind) if header.has_metadata && kind.is_some() => kind,
+            Unnamed::Hold => return check_syntax(json, line).map(|()| false),
+            Unnamed::Refuse => return check_syntax(json, line).and(Err(Fault::at(line, Cause::NoKind))),
+            Unnamed::Guess(_) if header.has_metadata => {
+                self.first_without_kind.get_or_insert(line);
+                None
+            }
+            Unnamed::Guess(_) | Unnamed::Skip => None,
+        };
+        self.is_kubernetes |= is_object || kind.is_some();
+        match kind {
+            Some(kind) => {
+                let record = Record::decode(kind, json, pool).map_err(|error| fault_in(kind, json, line, &error))?;
+                self.records.extend(record);
+            }
+            None if header.kind.ends_with("List") => self.add_inner_list(json, line, pool)?,
+            None if is_object && header.kind == "Status" => refuse_failure(json, line)?,
+            None => check_syntax(json, line)?,
+        }
+        Ok(true)
+    }
+
+    /// A list among items, as `jq --slurp` makes, or one whose `items` is null.
+    fn add_inner_list(&mut self, json: &[u8], mut line: usize, pool: &Pool) -> Result<(), Fault> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        let envelope = Envelope::parse(json, line)?;
+        self.coverages.extend(envelope.coverage()?);
+        self.is_kubernetes = true;
+        let list: List = serde_json::from_slice(json).map_err(|error| Fault::of_json(line, &error))?;
+        let mut counted = 0;
+        for item in list.items.unwrap_or_default() {
+            let offset = item.get().as_ptr().addr() - json.as_ptr().addr();
+            line += lines_in(&json[std::mem::replace(&mut counted, offset)..offset]);
+            self.add(item.get().as_bytes(), line, envelope.rule(None), pool)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Header {
+    api_version: Text,
+    kind: Text,
+    /// Known only if the other two are not both there.
+    has_metadata: bool,
+}
+
+impl Header {
+    /// Reads no further than it must. A fault in the syntax shows when the object is parsed.
+    fn of(json: &[u8]) -> Self {
+        let mut header = Self::default();
+        let text = |value| Text::deserialize(&mut serde_json::Deserializer::from_slice(value)).unwrap_or_default();
+        if json.starts_with(b"{") {
+            let _ = scan::walk_fields(json, |key, value| {
+                let value = &json[json.len() - value.len()..];
+                match key {
+                    "apiVersion" => header.api_version = text(value),
+                    "kind" => header.kind = text(value),
+                    "metadata" => header.has_metadata = value.starts_with(b"{"),
+                    _ => {}
+                }
+                !header.kind.is_empty() && !header.api_version.is_empty()
+            });
+        }
+        header
+    }
+}
+
+/// A broken object of a kind that we skip may have swallowed one that we need.
+fn check_syntax(json: &[u8], line: usize) -> Result<(), Fault> {
+    serde_json::from_slice::<IgnoredAny>(json).map(drop).map_err(|error| Fault::of_json(line, &error))
+}
+
+/// What `curl` saves when the API server says no.
+fn refuse_failure(json: &[u8], line: usize) -> Result<(), Fault> {
+    let status: serde_json::Value = serde_json::from_slice(json).map_err(|error| Fault::of_json(line, &error))?;
+    match status["message"].as_str() {
+        Some(message) if status["status"] == "Failure" => Err(Fault::at(line, Cause::SavedError(shortened(message)))),
+        _ => Ok(()),
+    }
+}
+
+fn fault_in(kind: Kind, json: &[u8], line: usize, error: &serde_json::Error) -> Fault {
+    Fault { object: name_of(json).map(|name| format!("{kind} {name}")), ..Fault::of_json(line, error) }
+}
+
+fn name_of(json: &[u8]) -> Option<String> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Names {
+        namespace: Text,
+        name: Text,
+    }
+    let json = Some(json).filter(|json| json.starts_with(b"{"))?;
+    let scan::Walked::StoppedAt(start) = scan::walk_fields(json, |key, _| key == "metadata").ok()? else { return None };
+    let Names { namespace, name } =
+        Names::deserialize(&mut serde_json::Deserializer::from_slice(&json[start..])).ok()?;
+    (!name.is_empty()).then(|| shortened(&crate::Meta { namespace, name, ..Default::default() }.path()))
+}
+
+/// One page of a list, as an API server sends it.
+pub struct ListPage {
+    pub records: Vec<Record>,
+    pub resource_version: Text,
+    /// Asks for the next page. It is empty on the last.
+    pub continue_token: Text,
+}
+
+impl ListPage {
+    pub fn decode(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Page<'a> {
+            kind: Text,
+            metadata: Position,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Position {
+            resource_version: Text,
+            r#continue: Text,
+        }
+        let page: Page = serde_json::from_slice(json)?;
+        if page.kind.strip_suffix("List") != Some(kind.name()) {
+            return Err(serde::de::Error::custom(format!("it is not a {kind}List")));
+        }
+        let decode = |item: &RawValue| {
+            let json = item.get().as_bytes();
+            let named = |error| format!("{kind} {}: {error}", name_of(json).unwrap_or_default());
+            Record::decode(kind, json, pool).map_err(|error| serde::de::Error::custom(named(error))).transpose()
+        };
+        let records = page.items.into_iter().flatten().filter_map(decode).collect::<serde_json::Result<_>>()?;
+        Ok(Self { records, resource_version: page.metadata.resource_version, continue_token: page.metadata.r#continue })
+    }
+}

@@ -1,0 +1,120 @@
+//! Reads dumps: files, folders, archives and pipes, as a stream of objects that is never held whole.
+//!
+//! ```text
+//! folder, archive -> documents -> json or yaml: where each object ends -> collect: batches, on every core -> Record
+//! ```
+
+mod archive;
+mod collect;
+mod documents;
+mod encoding;
+mod error;
+mod folder;
+mod item;
+mod json;
+pub mod limits;
+mod names;
+mod scan;
+mod window;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+
+pub use encoding::text;
+pub use error::{Cause, ReadError};
+pub use item::ListPage;
+
+use crate::{Cluster, Coverage, Pool, Record};
+
+/// Gathers the objects of any number of sources into one cluster.
+pub struct Reader<'a> {
+    pool: Pool,
+    records: Vec<Record>,
+    coverage: Coverage,
+    skipped: usize,
+    bytes_read: &'a AtomicU64,
+}
+
+/// A file that the user named must hold Kubernetes objects. One that we came across need not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Named,
+    Found,
+}
+
+impl<'a> Reader<'a> {
+    /// `bytes_read` grows as the work goes on, for another thread to show.
+    pub fn new(bytes_read: &'a AtomicU64) -> Self {
+        Self { pool: Pool::default(), records: Vec::new(), coverage: Coverage::default(), skipped: 0, bytes_read }
+    }
+
+    /// Reads a file or a folder.
+    pub fn path(&mut self, path: &Path) -> Result<(), ReadError> {
+        if !path.is_dir() {
+            return self.file(path, Origin::Named);
+        }
+        let listing = folder::list(path)?;
+        self.skipped += listing.others;
+        listing.files.iter().try_for_each(|file| self.file(file, Origin::Found))
+    }
+
+    /// Reads anything that a file may hold. `name` is for messages.
+    pub fn stream(&mut self, name: &str, input: &mut dyn Read) -> Result<(), ReadError> {
+        self.unpack(name, input, Origin::Named)
+    }
+
+    /// How many files of folders and archives held no Kubernetes objects.
+    pub fn skipped(&self) -> usize {
+        self.skipped
+    }
+
+    pub fn finish(mut self) -> Cluster {
+        // What one snapshot was refused, another file may have.
+        self.coverage.refused.retain(|&kind| !self.records.iter().any(|record| record.kind() == kind));
+        Cluster::new(self.records, self.coverage)
+    }
+
+    fn file(&mut self, path: &Path, origin: Origin) -> Result<(), ReadError> {
+        let name = path.to_string_lossy();
+        if self.skips_by_name(&name, origin) {
+            return Ok(());
+        }
+        let mut file = File::open(path).map_err(|error| ReadError::of_io(&name, error))?;
+        self.unpack(&name, &mut file, origin)
+    }
+
+    fn skips_by_name(&mut self, name: &str, origin: Origin) -> bool {
+        let skips = origin == Origin::Found && names::is_no_dump(name);
+        self.skipped += usize::from(skips);
+        skips
+    }
+
+    /// Reads what is left once all packing is taken off.
+    fn plain(&mut self, name: &str, input: &mut dyn Read, origin: Origin) -> Result<(), ReadError> {
+        let room = limits::OBJECTS - self.records.len();
+        match documents::read(name, input, &self.pool, room) {
+            Ok(mut contents) => {
+                self.records.append(&mut contents.records);
+                contents.coverages.into_iter().for_each(|coverage| self.add_coverage(coverage));
+            }
+            Err(refusal) if origin == Origin::Found && !refusal.is_of_a_dump => self.skipped += 1,
+            Err(refusal) => return Err(refusal.fault.in_file(name)),
+        }
+        Ok(())
+    }
+
+    fn add_coverage(&mut self, coverage: Coverage) {
+        self.coverage.read.extend(coverage.read);
+        self.coverage.refused.extend(coverage.refused);
+        self.coverage.server_version = self.coverage.server_version.take().max(coverage.server_version);
+    }
+}
+
+/// The first `count` bytes, or all if there are fewer.
+fn head(input: &mut dyn Read, count: usize) -> io::Result<Vec<u8>> {
+    let mut head = Vec::with_capacity(count);
+    input.take(count as u64).read_to_end(&mut head)?;
+    Ok(head)
+}

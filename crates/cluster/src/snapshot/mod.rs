@@ -1,0 +1,93 @@
+//! A cluster saved as an ordinary `List`, with one more key that says what the source covered.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Cluster, Coverage, Kind, Record, Text};
+
+mod tidy;
+
+const FORMAT_VERSION: u64 = 1;
+
+/// The value of the `quarterdeck` key.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stamp {
+    format_version: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server_version: Option<Text>,
+    kinds_read: Vec<Text>,
+    kinds_refused: Vec<Text>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SnapshotError {
+    #[error(
+        "it is a snapshot of format version {0}, and this release reads up to {FORMAT_VERSION}: upgrade quarterdeck"
+    )]
+    Newer(u64),
+    #[error("its `quarterdeck` key is not that of a snapshot: {0}")]
+    Malformed(serde_json::Error),
+}
+
+pub(crate) fn coverage(stamp: &Value) -> Result<Coverage, SnapshotError> {
+    if let Some(version) = stamp["formatVersion"].as_u64().filter(|&version| version > FORMAT_VERSION) {
+        return Err(SnapshotError::Newer(version));
+    }
+    let stamp = Stamp::deserialize(stamp).map_err(SnapshotError::Malformed)?;
+    // A later release may read more kinds without changing the format.
+    let kinds = |names: &[Text]| names.iter().filter_map(|name| Kind::of("", name)).collect();
+    Ok(Coverage {
+        read: kinds(&stamp.kinds_read),
+        refused: kinds(&stamp.kinds_refused),
+        server_version: stamp.server_version,
+    })
+}
+
+/// Writes JSON with one object on each line, in a fixed order, so that two snapshots can be compared with `diff`.
+pub fn write(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
+    let names = |kinds: &BTreeSet<Kind>| kinds.iter().map(|kind| kind.name().into()).collect();
+    let Coverage { read, refused, server_version } = &cluster.coverage;
+    let stamp = Stamp {
+        format_version: FORMAT_VERSION,
+        server_version: server_version.clone(),
+        kinds_read: names(read),
+        kinds_refused: names(refused),
+    };
+    let stamp = in_ascii(serde_json::to_string(&stamp)?);
+    write!(out, "{{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"quarterdeck\": {stamp},\n  \"items\": [")?;
+    let mut separator = "";
+    for records in cluster.records().chunks(4096) {
+        for line in records.par_iter().map(line).collect::<serde_json::Result<Vec<_>>>()? {
+            write!(out, "{}\n    {line}", std::mem::replace(&mut separator, ","))?;
+        }
+    }
+    out.write_all(b"\n  ]\n}\n")
+}
+
+fn line(record: &Record) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Object {
+        api_version: &'static str,
+        kind: &'static str,
+        #[serde(flatten)]
+        fields: Value,
+    }
+    let kind = record.kind();
+    let object = Object { api_version: kind.api_version(), kind: kind.name(), fields: tidy::without_defaults(record)? };
+    serde_json::to_string(&object).map(in_ascii)
+}
+
+/// Escapes all else, so that a snapshot is safe to print and survives any shell's idea of its encoding.
+fn in_ascii(json: String) -> String {
+    if json.bytes().all(|byte| byte < 0x7f) {
+        return json;
+    }
+    let spelled = |unit: u16| if unit < 0x7f { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+    json.encode_utf16().map(spelled).collect()
+}

@@ -65,6 +65,18 @@ impl NodeSet {
         self.0.ones().map(NodeId::new)
     }
 
+    /// Every node, from about `start` on and then round from the first.
+    pub fn iter_from(&self, start: usize) -> impl Iterator<Item = NodeId> + use<'_> {
+        const BITS: usize = usize::BITS as usize;
+        let words = self.0.as_slice();
+        let first = (start / BITS).min(words.len());
+        (first..words.len()).chain(0..first).flat_map(move |word| {
+            let without_lowest = |bits: &usize| Some(bits & bits.wrapping_sub(1));
+            let remaining = std::iter::successors(Some(words[word]), without_lowest).take_while(|&bits| bits != 0);
+            remaining.map(move |bits| NodeId::new(word * BITS + bits.trailing_zeros() as usize))
+        })
+    }
+
     pub fn keep_only(&mut self, other: &Self) {
         self.0.intersect_with(&other.0);
     }

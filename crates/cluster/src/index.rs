@@ -1,54 +1,10 @@
-//! Lookups by label, built on first use.
+//! Finds pods by label, through an index that is built on first use.
 
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Cluster, LabelSelector, Labels, NodeId, PodId, Text};
-
-/// The nodes, grouped by the value of one label.
-#[derive(Debug, Default)]
-pub struct Domains {
-    of_node: Vec<Option<u32>>,
-    members: Vec<(Text, Vec<NodeId>)>,
-}
-
-impl Domains {
-    /// `labels` are those of every node, in order.
-    pub fn new<'a>(key: &str, labels: impl Iterator<Item = &'a Labels>) -> Self {
-        let mut domains = Self::default();
-        let mut numbers = FxHashMap::default();
-        for (index, labels) in labels.enumerate() {
-            let domain = labels.get(key).map(|value| {
-                let number = *numbers.entry(value).or_insert(domains.members.len());
-                if number == domains.members.len() {
-                    domains.members.push((value.clone(), Vec::new()));
-                }
-                domains.members[number].1.push(NodeId::new(index));
-                number as u32
-            });
-            domains.of_node.push(domain);
-        }
-        domains
-    }
-
-    /// The number of a node's domain; `None` where it lacks the label.
-    pub fn of(&self, node: NodeId) -> Option<usize> {
-        self.of_node.get(node.index()).copied().flatten().map(|domain| domain as usize)
-    }
-
-    pub fn count(&self) -> usize {
-        self.members.len()
-    }
-
-    pub fn value(&self, domain: usize) -> &Text {
-        &self.members[domain].0
-    }
-
-    pub fn nodes(&self, domain: usize) -> &[NodeId] {
-        &self.members[domain].1
-    }
-}
+use crate::{Cluster, LabelSelector, PodId, Text};
 
 #[derive(Default)]
 pub(crate) struct PodsByLabel(OnceLock<FxHashMap<(Text, Text), Vec<PodId>>>);

@@ -42,7 +42,6 @@ mod workload;
 
 pub use cluster::{Cluster, Coverage};
 pub use ids::{NodeId, NodeSet, PodId, WorkloadId};
-pub use index::Domains;
 pub use kind::Kind;
 pub use labels::Labels;
 pub use objects::*;

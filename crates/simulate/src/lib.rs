@@ -1,13 +1,31 @@
-//! What the Kubernetes scheduler and controllers would do.
+//! What the Kubernetes scheduler and controllers would do. Nothing here does I/O or words a message.
+//!
+//! A [`Model`] indexes one cluster and is shared. A [`World`] is one what-if on top of it, and can be rolled back.
+//! A [`Template`] is a pod to be placed, and [`filters`] say where it may go.
 
+mod admission;
+mod amounts;
+pub mod budget;
+pub mod daemon;
+mod domains;
+pub mod eviction;
+pub mod filters;
+pub mod isolation;
+mod label_index;
+mod model;
+mod preemption;
+mod queue;
 pub mod quorum;
+pub mod rollout;
+mod scheduler;
+mod score;
+mod template;
+mod trials;
+mod world;
 
-pub struct Model<'a> {
-    pub cluster: &'a cluster::Cluster,
-}
-
-impl<'a> Model<'a> {
-    pub fn new(cluster: &'a cluster::Cluster) -> Self {
-        Self { cluster }
-    }
-}
+pub use amounts::Amounts;
+pub use model::Model;
+pub use queue::Stuck;
+pub use template::{Template, TemplateFix};
+pub use trials::Fate;
+pub use world::{PodRef, Resident, State, World};

@@ -1,0 +1,98 @@
+use cluster::{Labels, NodeId, NodeSet, Operator, Requirement, Text};
+use rustc_hash::FxHashMap;
+
+/// A domain with more nodes than this also keeps them as a set, which is quicker to add or remove whole.
+const LARGE: usize = 16;
+
+/// The nodes, grouped by the value of one label.
+#[derive(Debug, Default)]
+pub(crate) struct Domains {
+    /// The nodes that have the label.
+    pub labelled: NodeSet,
+    of_node: Vec<Option<u32>>,
+    by_value: FxHashMap<Text, usize>,
+    domains: Vec<Domain>,
+}
+
+#[derive(Debug)]
+struct Domain {
+    value: Text,
+    nodes: Vec<NodeId>,
+    set: Option<NodeSet>,
+}
+
+impl Domains {
+    /// `labels` are those of every node, in order.
+    pub fn new(key: &str, labels: &[Labels]) -> Self {
+        let mut all = Self::default();
+        for (index, labels) in labels.iter().enumerate() {
+            let domain = labels.get(key).map(|value| {
+                let domain = *all.by_value.entry(value.clone()).or_insert(all.domains.len());
+                if domain == all.domains.len() {
+                    all.domains.push(Domain { value: value.clone(), nodes: Vec::new(), set: None });
+                }
+                all.domains[domain].nodes.push(NodeId::new(index));
+                domain as u32
+            });
+            all.of_node.push(domain);
+        }
+        all.labelled = all.domains.iter().flat_map(|domain| &domain.nodes).copied().collect();
+        for domain in all.domains.iter_mut().filter(|domain| domain.nodes.len() > LARGE) {
+            domain.set = Some(domain.nodes.iter().copied().collect());
+        }
+        all
+    }
+
+    /// The number of a node's domain; `None` where it lacks the label.
+    pub fn of(&self, node: NodeId) -> Option<usize> {
+        self.of_node[node.index()].map(|domain| domain as usize)
+    }
+
+    pub fn count(&self) -> usize {
+        self.domains.len()
+    }
+
+    pub fn value(&self, domain: usize) -> &Text {
+        &self.domains[domain].value
+    }
+
+    pub fn add_to(&self, nodes: &mut NodeSet, domain: usize) {
+        match &self.domains[domain] {
+            Domain { set: Some(set), .. } => nodes.add_all(set),
+            small => small.nodes.iter().rev().for_each(|&node| nodes.insert(node)),
+        }
+    }
+
+    pub fn remove_from(&self, nodes: &mut NodeSet, domain: usize) {
+        match &self.domains[domain] {
+            Domain { set: Some(set), .. } => nodes.remove_all(set),
+            small => small.nodes.iter().for_each(|&node| nodes.remove(node)),
+        }
+    }
+
+    pub fn with_values<'a>(&self, values: impl IntoIterator<Item = &'a str>) -> NodeSet {
+        let mut nodes = NodeSet::default();
+        values.into_iter().filter_map(|value| self.by_value.get(value)).for_each(|&each| self.add_to(&mut nodes, each));
+        nodes
+    }
+
+    /// The nodes that meet a requirement on this label.
+    pub fn meeting(&self, requirement: &Requirement) -> NodeSet {
+        let listed = || self.with_values(requirement.values.iter().map(Text::as_str));
+        let all_but = |excluded: &NodeSet| {
+            let mut nodes = NodeSet::first(self.of_node.len());
+            nodes.remove_all(excluded);
+            nodes
+        };
+        match (requirement.operator, requirement.values.is_empty()) {
+            (Operator::In, _) => listed(),
+            (Operator::NotIn, false) => all_but(&listed()),
+            (Operator::Exists, true) => self.labelled.clone(),
+            (Operator::DoesNotExist, true) => all_but(&self.labelled),
+            _ => {
+                let values = self.domains.iter().map(|domain| &domain.value);
+                self.with_values(values.filter(|value| requirement.accepts(Some(value))).map(Text::as_str))
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+use cluster::{Cluster, Kind, LabelSelector, Labels, NodeSet, PodAffinityTerm, Text};
+
+use super::{Doubt, Gate, Reason};
+use crate::{PodRef, Template, World};
+
+/// The one label that every namespace has, and that we know without reading it.
+const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+pub(super) fn restrict(world: &World, template: &Template, gate: &mut Gate) {
+    require_affinity(world, template, gate);
+    for term in template.spec.required_anti_affinity() {
+        let reason = |key, other| Reason::AntiAffinity { key, other };
+        bar_around(world, term, pods_matching(world, term, &template.namespace), gate, reason);
+    }
+    world.each_repeller(&template.labels, |term, namespace, pods| {
+        if matches(world.model.cluster, term, namespace, &template.namespace, &template.labels) {
+            bar_around(world, term, pods, gate, |key, by| Reason::Repelled { key, by });
+        }
+    });
+}
+
+/// Only a pod that matches every term counts.
+fn require_affinity(world: &World, template: &Template, gate: &mut Gate) {
+    let (cluster, terms) = (world.model.cluster, template.spec.required_affinity());
+    let Some((first, others)) = terms.split_first() else { return };
+    let matches_all = |terms: &[PodAffinityTerm], namespace, labels| {
+        terms.iter().all(|term| matches(cluster, term, &template.namespace, namespace, labels))
+    };
+    let partners = pods_matching(world, first, &template.namespace)
+        .filter(|&pod| matches_all(others, world.pod(pod).namespace, world.pod(pod).labels));
+    let hosts: NodeSet = partners.filter_map(|pod| world.node_of(pod)).collect();
+
+    // The first pod of a group that is drawn to itself may start anywhere.
+    let has_partner = terms.iter().any(|term| hosts.overlaps(&world.model.domains(&term.topology_key).labelled));
+    let is_first = !has_partner && matches_all(terms, &template.namespace, &template.labels);
+    for term in terms {
+        let domains = world.model.domains(&term.topology_key);
+        let mut near = NodeSet::default();
+        for node in hosts.iter() {
+            if let Some(domain) = domains.of(node).filter(|_| !near.contains(node)) {
+                domains.add_to(&mut near, domain);
+            }
+        }
+        let reason = || Reason::NoAffinePod { key: term.topology_key.clone() };
+        gate.allow_only(if is_first { &domains.labelled } else { &near }, reason);
+    }
+}
+
+fn bar_around(
+    world: &World,
+    term: &PodAffinityTerm,
+    pods: impl Iterator<Item = PodRef>,
+    gate: &mut Gate,
+    reason: impl Fn(Text, Text) -> Reason,
+) {
+    let domains = world.model.domains(&term.topology_key);
+    let mut is_barred = vec![false; domains.count()];
+    for (pod, domain) in pods.filter_map(|pod| Some((pod, domains.of(world.node_of(pod)?)?))) {
+        if !std::mem::replace(&mut is_barred[domain], true) {
+            gate.bar_domain(domains, domain, || reason(term.topology_key.clone(), world.name_of(pod)));
+        }
+    }
+}
+
+/// The bound pods that a term selects. `home` is the namespace of the pod that carries it.
+pub(crate) fn pods_matching<'w>(
+    world: &'w World,
+    term: &'w PodAffinityTerm,
+    home: &'w Text,
+) -> impl Iterator<Item = PodRef> + 'w {
+    let only = match (&*term.namespaces, &term.namespace_selector) {
+        ([], None) => Some(home.as_str()),
+        ([only], None) => Some(only.as_str()),
+        _ => None,
+    };
+    let pods = term.label_selector.iter().flat_map(move |selector| world.select(only, selector));
+    pods.filter(move |&pod| only.is_some() || covers(world.model.cluster, term, home, world.pod(pod).namespace))
+}
+
+fn matches(cluster: &Cluster, term: &PodAffinityTerm, home: &Text, namespace: &Text, labels: &Labels) -> bool {
+    covers(cluster, term, home, namespace) && term.label_selector.as_ref().is_some_and(|each| each.matches(labels))
+}
+
+fn covers(cluster: &Cluster, term: &PodAffinityTerm, home: &Text, namespace: &Text) -> bool {
+    let selects = |selector: &LabelSelector| match cluster.namespaces.named(namespace) {
+        Some(found) if found.metadata.labels.has(NAMESPACE_NAME) => selector.matches(&found.metadata.labels),
+        found => selector
+            .matches(&found.map(|it| it.metadata.labels.clone()).unwrap_or_default().with(NAMESPACE_NAME, namespace)),
+    };
+    match &term.namespace_selector {
+        None if term.namespaces.is_empty() => namespace == home,
+        selector => {
+            term.namespaces.contains(namespace) || selector.as_ref().is_some_and(|it| it.is_empty() || selects(it))
+        }
+    }
+}
+
+pub(super) fn doubt(world: &World, template: &Template) -> Option<Doubt> {
+    if world.model.cluster.has_read(Kind::Namespace) {
+        return None;
+    }
+    let needs_labels = |term: &PodAffinityTerm| {
+        term.namespace_selector.iter().any(|selector| {
+            let expressions = selector.match_expressions.iter().map(|each| &each.key);
+            selector.match_labels.iter().map(|(key, _)| key).chain(expressions).any(|key| key != NAMESPACE_NAME)
+        })
+    };
+    let spec = &template.spec;
+    let mut is_in_doubt = spec.required_affinity().iter().chain(spec.required_anti_affinity()).any(needs_labels);
+    world.each_repeller(&template.labels, |term, _, pods| {
+        let may_repel = term.label_selector.iter().any(|selector| selector.matches(&template.labels));
+        is_in_doubt |= needs_labels(term) && may_repel && pods.next().is_some();
+    });
+    is_in_doubt.then_some(Doubt::NamespaceLabels)
+}

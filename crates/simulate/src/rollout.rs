@@ -1,0 +1,152 @@
+//! Plays a workload's next rollout or run against the room that there is.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use cluster::{Amount, Controller, WorkloadId, WorkloadType};
+use fastrand::Rng;
+use itertools::Itertools;
+
+use crate::queue::ordinal;
+use crate::{PodRef, State, Template, TemplateFix, World};
+
+#[derive(Clone, Debug, Default)]
+pub struct Rollout {
+    /// The new pod that found no node, where it did not finish.
+    pub stuck: Option<Arc<Template>>,
+    /// How many new pods got a node.
+    pub placed: usize,
+    /// The fewest pods that were ready at any moment.
+    pub lowest_ready: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub fix: Option<&'a TemplateFix>,
+    pub may_preempt: bool,
+    pub seed: u64,
+}
+
+/// Leaves `world` as the rollout does. DaemonSets, static pods and bare pods have none to play.
+pub fn play(world: &mut World, id: WorkloadId, options: Options) -> Rollout {
+    let workload = &world.model.cluster[id];
+    let lowest_ready = world.ready_pods(id);
+    let mut player = Player {
+        rng: Rng::with_seed(options.seed),
+        id,
+        options,
+        result: Rollout { lowest_ready, ..Rollout::default() },
+    };
+    match (workload.r#type, workload.controller.as_deref()) {
+        (WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare, _) => {}
+        (WorkloadType::Job | WorkloadType::CronJob, _) => player.start_one(world),
+        (WorkloadType::Deployment, Some(deployment)) if deployment.replicas() > 0 => player.roll(world, deployment),
+        _ if running(world, id).is_empty() => player.start_one(world),
+        _ => player.replace_in_turn(world, running(world, id)),
+    }
+    player.result
+}
+
+/// Deletes each of these pods, the highest ordinal first, and waits for its replacement.
+pub fn evict_in_turn(world: &mut World, id: WorkloadId, pods: Vec<PodRef>, options: Options) -> Rollout {
+    let result = Rollout { lowest_ready: world.ready_pods(id), ..Rollout::default() };
+    let mut player = Player { rng: Rng::with_seed(options.seed), id, options, result };
+    player.replace_in_turn(world, pods);
+    player.result
+}
+
+/// How many pods a Deployment's rollout may add, and how many it may lack.
+pub fn surge_and_unavailable(deployment: &Controller) -> (usize, usize) {
+    let replicas = deployment.replicas();
+    if deployment.updates_by("Recreate") {
+        return (0, replicas as usize);
+    }
+    let (default, rolling) = (Amount::Percent("25%".into()), deployment.strategy().map(|it| &it.rolling_update));
+    let surge = rolling.and_then(|it| it.max_surge.as_ref()).unwrap_or(&default).of_rounding_up(replicas);
+    let unavailable = rolling.and_then(|it| it.max_unavailable.as_ref()).unwrap_or(&default).of_rounding_down(replicas);
+    (surge as usize, unavailable.max(u32::from(surge == 0)).min(replicas) as usize)
+}
+
+fn running(world: &World, id: WorkloadId) -> Vec<PodRef> {
+    world.pods_of(id).filter(|&pod| world.state(pod) != State::Terminating).collect()
+}
+
+struct Player<'a> {
+    id: WorkloadId,
+    options: Options<'a>,
+    rng: Rng,
+    result: Rollout,
+}
+
+impl Player<'_> {
+    fn next_template(&self, world: &World) -> Option<Arc<Template>> {
+        Template::next(world.model, self.id, self.options.fix).map(Arc::new)
+    }
+
+    fn place(&mut self, world: &mut World, template: &Arc<Template>) -> bool {
+        let mut pod = world.place(template, State::Ready, &mut self.rng).map(|placed| placed.pod);
+        if pod.is_none() && self.options.may_preempt {
+            pod = world.preempt(template, State::Ready, &mut self.rng).map(|preempted| preempted.pod);
+        }
+        let has_started = pod.is_some_and(|pod| world.state(pod) == State::Ready);
+        self.result.placed += usize::from(has_started);
+        self.result.stuck = (!has_started).then(|| template.clone());
+        has_started
+    }
+
+    fn remove(&mut self, world: &mut World, pod: PodRef) {
+        let is_on_a_dead_node = world.node_of(pod).is_some_and(|node| world.down().contains(node));
+        world.set_state(pod, if is_on_a_dead_node { State::Terminating } else { State::Gone });
+        self.result.lowest_ready = self.result.lowest_ready.min(world.ready_pods(self.id));
+    }
+
+    /// A run, or a start from zero, works if one pod can be placed once the last run's pods are gone.
+    fn start_one(&mut self, world: &mut World) {
+        running(world, self.id).into_iter().for_each(|pod| self.remove(world, pod));
+        if let Some(template) = self.next_template(world) {
+            self.place(world, &template);
+        }
+    }
+
+    fn replace_in_turn(&mut self, world: &mut World, mut pods: Vec<PodRef>) {
+        pods.sort_by_key(|&pod| Reverse(world.id_of(pod).map(|id| ordinal(world.model.cluster, id))));
+        for pod in pods {
+            let stored = world.id_of(pod).map(|id| Arc::new(Template::updating(world.model, id, self.options.fix)));
+            let Some(template) = stored.or_else(|| world.template_of(pod).cloned()) else { continue };
+            self.remove(world, pod);
+            if !self.place(world, &template) {
+                return;
+            }
+        }
+    }
+
+    fn roll(&mut self, world: &mut World, deployment: &Controller) {
+        let Some(template) = self.next_template(world) else { return };
+        let (replicas, (surge, unavailable)) = (deployment.replicas() as usize, surge_and_unavailable(deployment));
+        let mut old = running(world, self.id);
+        self.rng.shuffle(&mut old);
+        loop {
+            let progress_before = (old.len(), self.result.placed);
+            self.scale_down(world, &mut old, replicas - unavailable);
+            while self.result.placed < replicas.min((replicas + surge).saturating_sub(old.len())) {
+                if !self.place(world, &template) {
+                    break;
+                }
+            }
+            if (old.len(), self.result.placed) == progress_before {
+                return;
+            }
+        }
+    }
+
+    /// Like the ReplicaSet controller, removes unready pods first, then those that share a node with most others.
+    fn scale_down(&mut self, world: &mut World, old: &mut Vec<PodRef>, must_stay_ready: usize) {
+        let sharing = running(world, self.id).into_iter().map(|pod| world.node_of(pod)).counts();
+        old.sort_by_key(|&pod| (world.state(pod) != State::Ready, sharing.get(&world.node_of(pod))));
+        while let Some(pod) =
+            old.pop_if(|pod| world.state(*pod) != State::Ready || world.ready_pods(self.id) > must_stay_ready)
+        {
+            self.remove(world, pod);
+        }
+    }
+}

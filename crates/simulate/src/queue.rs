@@ -53,7 +53,7 @@ struct Run<'w, 'm> {
 
 /// `queue` is in order of arrival. Higher priorities overtake, and refused pods are tried again while anything changes.
 pub(crate) fn settle(world: &mut World, mut queue: Vec<Waiting>, rng: &mut Rng) -> Settled {
-    let ample = queue.len().min(SAMPLE).max(2);
+    let ample = queue.len().clamp(2, SAMPLE);
     let mut run = Run {
         world,
         rng,

@@ -1,20 +1,170 @@
 //! The record of what `apply` changed, kept in the cluster.
 
-use cluster::{Cluster, Taint};
+mod change;
+mod edit;
 
-use crate::WorkloadName;
+use cluster::{Cluster, ConfigMap, Taint};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use change::{Alteration, Change, PriorPolicy, Reversal, StaleFix, Wish};
+pub use edit::{Edit, replaces_pods};
+
+use crate::versioned::{self, FormatError};
+use crate::{ObjectRef, WorkloadName};
+
+const FORMAT_VERSION: u64 = 1;
 
 /// What earlier runs decided, which later plans keep to.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Decided {
     pub taint: Option<Taint>,
     pub accepted: Vec<WorkloadName>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Journal {
+    #[serde(flatten)]
+    pub decided: Decided,
+    /// Oldest first. Each is recorded before it is made, so an interrupted run may have left one unmade.
+    pub changes: Vec<Change>,
+    /// Rollouts and moves that were started, and not seen to end.
+    pub unfinished: Vec<Rollout>,
+    /// The workloads of which a move was started.
+    pub moved: Vec<ObjectRef>,
+}
+
+/// A replacement of one workload's pods.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rollout {
+    pub cause: Cause,
+    pub workload: ObjectRef,
+    /// The built-in controller.
+    pub target: ObjectRef,
+    /// How many pods are ready at its end.
+    pub ready: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Cause {
+    Fix,
+    Restart,
+    Eviction,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("the journal in ConfigMap kube-system/quarterdeck cannot be read: {0}")]
 pub struct JournalError(String);
 
-pub fn decided(_cluster: &Cluster) -> Result<Decided, JournalError> {
-    Ok(Decided::default())
+pub fn decided(cluster: &Cluster) -> Result<Decided, JournalError> {
+    Ok(Journal::of(cluster)?.decided)
+}
+
+impl Journal {
+    /// The key in the ConfigMap's data.
+    pub const KEY: &str = "journal.json";
+
+    pub fn of(cluster: &Cluster) -> Result<Self, JournalError> {
+        cluster.journal.as_deref().map_or(Ok(Self::default()), Self::stored_in)
+    }
+
+    pub fn stored_in(config_map: &ConfigMap) -> Result<Self, JournalError> {
+        match config_map.data.get(Self::KEY) {
+            Some(text) => Self::parse(text).map_err(|error| JournalError(error.to_string())),
+            None if config_map.data.is_empty() => Ok(Self::default()),
+            None => Err(JournalError(format!("it has no key {}, so something else may own it", Self::KEY))),
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self, FormatError> {
+        versioned::parse(text, FORMAT_VERSION)
+    }
+
+    pub fn text(&self) -> String {
+        let mut document = serde_json::json!(self);
+        document[versioned::FIELD] = FORMAT_VERSION.into();
+        format!("{document:#}\n")
+    }
+
+    /// A loss stays accepted until `undo`.
+    pub fn decide(&mut self, decided: &Decided) {
+        self.decided.taint = decided.taint.clone().or(self.decided.taint.take());
+        self.decided.accepted.extend(decided.accepted.iter().cloned());
+        self.decided.accepted.sort();
+        self.decided.accepted.dedup();
+    }
+
+    /// Repeats, and changes to an earlier object of the same name, are dropped: a node may rejoin any number of times.
+    pub fn record(&mut self, change: &Change) {
+        self.changes.retain(|old| old != change && (old.object != change.object || old.uid == change.uid));
+        self.changes.push(change.clone());
+    }
+
+    pub fn forget(&mut self, change: &Change) {
+        self.changes.retain(|old| old != change);
+    }
+
+    pub fn start(&mut self, rollout: &Rollout) {
+        self.finish(rollout);
+        self.unfinished.push(rollout.clone());
+        if rollout.cause != Cause::Fix && !self.moved.contains(&rollout.workload) {
+            self.moved.push(rollout.workload.clone());
+        }
+    }
+
+    pub fn finish(&mut self, rollout: &Rollout) {
+        self.unfinished.retain(|old| old.target != rollout.target);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use sketch::Sketch;
+
+    use super::*;
+
+    const VERSION_1: &str = include_str!("../samples/journal-v1.json");
+
+    fn stored(data: serde_json::Value) -> Result<Journal, JournalError> {
+        let metadata = json!({"namespace": "kube-system", "name": "quarterdeck"});
+        let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+        Journal::of(&Sketch::with_nodes(1, 1).with(config_map).cluster())
+    }
+
+    #[test]
+    fn a_version_1_journal_opens_and_is_written_back_whole() {
+        let journal = stored(json!({Journal::KEY: VERSION_1})).unwrap();
+        assert_eq!(journal.decided.taint.as_ref().unwrap().to_string(), "dedicated=cp:NoSchedule");
+        assert_eq!(journal.decided.accepted, ["ingress/nginx".parse().unwrap()]);
+        assert_eq!((journal.changes.len(), journal.unfinished.len(), journal.moved.len()), (4, 1, 1));
+        assert_eq!(Journal::parse(&journal.text()).unwrap(), journal);
+    }
+
+    #[test]
+    fn a_newer_damaged_or_foreign_journal_is_refused() {
+        for (data, cause) in [
+            (json!({Journal::KEY: r#"{"formatVersion": 2, "changes": 7}"#}), "format version 2"),
+            (json!({Journal::KEY: "{}"}), "no formatVersion"),
+            (json!({Journal::KEY: &VERSION_1[..90]}), "EOF"),
+            (json!({"settings": "mine"}), "something else may own it"),
+        ] {
+            let error = stored(data).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn repairs_and_rejoins_do_not_make_it_grow() {
+        let mut journal = Journal::parse(VERSION_1).unwrap();
+        let taint = journal.changes[1].clone();
+        journal.record(&taint);
+        assert_eq!(journal.changes.len(), 4);
+        // The label was on the node that is gone.
+        journal.record(&Change { uid: "rejoined".into(), ..taint });
+        assert_eq!(journal.changes.len(), 3);
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! Every answer starts from a [`Survey`] of one cluster.
 
+pub mod apply;
 pub mod control_plane;
 pub mod distribution;
 pub mod journal;
@@ -11,6 +12,8 @@ pub mod policy;
 pub mod quorum;
 mod survey;
 pub mod traffic;
+pub mod undo;
+pub mod versioned;
 pub mod words;
 
 pub use names::{NameError, ObjectRef, WorkloadName};

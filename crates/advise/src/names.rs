@@ -22,6 +22,10 @@ impl ObjectRef {
         Self { kind: kind.name().into(), namespace: metadata.namespace.clone(), name: metadata.name.clone() }
     }
 
+    pub fn node(name: &str) -> Self {
+        Self { kind: Kind::Node.name().into(), namespace: Text::default(), name: name.into() }
+    }
+
     /// `namespace/name`, or the name alone.
     pub fn path(&self) -> String {
         if self.namespace.is_empty() { self.name.to_string() } else { format!("{}/{}", self.namespace, self.name) }

@@ -1,8 +1,12 @@
 //! Everything that speaks to an API server. It decides nothing: it asks `advise`.
 
+pub mod apply;
 mod connect;
 mod list;
 mod request;
+pub mod session;
+pub mod undo;
+pub mod write;
 
 pub use connect::{ConnectError, ConnectOptions, Connection};
 pub use list::{Listed, collection_path};

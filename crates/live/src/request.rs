@@ -38,6 +38,9 @@ pub enum RequestError {
     Unauthorized { target: String },
     #[error("{target} answered {code} to {request}: {message}")]
     Status { target: String, request: String, code: u16, message: String },
+    /// A disruption budget forbids an eviction.
+    #[error("{0}")]
+    Budget(String),
     #[error("cannot read the answer of {target} to {request}: {cause}")]
     Garbled { target: String, request: String, cause: String },
 }
@@ -128,6 +131,7 @@ impl Connection {
         let allowed = if self.has_answered.load(Ordering::Relaxed) { ATTEMPTS } else { FIRST_ATTEMPTS };
         let asked = match outcome {
             _ if attempts >= allowed => return None,
+            Ok(response) if budget_refusal(response).is_some() => return None,
             Ok(response) if matches!(response.status().as_u16(), 429 | 500 | 502..) => retry_after(response),
             Err(Failure::Client(error)) if credentials_fault(error).is_none() => None,
             _ => return None,
@@ -141,6 +145,9 @@ impl Connection {
         let (target, code) = (self.target(), response.status().as_u16());
         if code == 401 {
             return RequestError::Unauthorized { target };
+        }
+        if let Some(why) = budget_refusal(response) {
+            return RequestError::Budget(why);
         }
         // Throttling and proxies answer in plain text.
         let status: Value = serde_json::from_slice(response.body()).unwrap_or_default();
@@ -169,6 +176,16 @@ fn spelled(method: &Method, path: &str) -> String {
     format!("{method} {}", path.split('?').next().unwrap_or(path))
 }
 
+/// Budgets refuse with the codes of throttling and of failure, but asking again at once does not help.
+fn budget_refusal(response: &Response<Bytes>) -> Option<String> {
+    let is_suspect = matches!(response.status().as_u16(), 403 | 429 | 500);
+    let status: Value = is_suspect.then(|| serde_json::from_slice(response.body()).ok())??;
+    let mut causes = status["details"]["causes"].as_array().into_iter().flatten();
+    let named = causes.find(|cause| cause["reason"] == "DisruptionBudget").and_then(|cause| cause["message"].as_str());
+    let overlapping = status["message"].as_str().filter(|text| text.contains("more than one PodDisruptionBudget"));
+    named.or(overlapping).map(str::to_owned)
+}
+
 fn retry_after(response: &Response<Bytes>) -> Option<Duration> {
     let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
     Some(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
@@ -182,7 +199,7 @@ fn credentials_fault(error: &kube::Error) -> Option<&kube::client::AuthError> {
     }
 }
 
-fn innermost(error: &dyn std::error::Error) -> &dyn std::error::Error {
+pub(crate) fn innermost(error: &dyn std::error::Error) -> &dyn std::error::Error {
     error.source().map_or(error, |source| innermost(source))
 }
 

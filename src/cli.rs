@@ -25,6 +25,8 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Plan(commands::plan::Args),
+    Apply(commands::apply::Args),
+    Undo(commands::undo::Args),
 }
 
 impl Cli {
@@ -32,6 +34,8 @@ impl Cli {
         let globals = &self.globals;
         match self.command {
             Command::Plan(args) => commands::plan::run(args, globals),
+            Command::Apply(args) => commands::apply::run(args, globals),
+            Command::Undo(args) => commands::undo::run(args, globals),
         }
     }
 }

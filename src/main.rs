@@ -4,9 +4,12 @@ mod cli;
 mod commands;
 mod kubectl_flags;
 mod output;
+mod plan_file;
 mod policy_file;
 mod progress;
+mod signals;
 mod source;
+mod terminal;
 mod text;
 
 use std::process::ExitCode;

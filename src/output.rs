@@ -10,6 +10,8 @@ use serde::Serialize;
 
 use crate::text::{self, Page, Tone};
 
+pub const NO_SARIF: &str = "only check prints SARIF: use -o text, json or yaml";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     #[default]
@@ -51,7 +53,7 @@ impl<T: Serialize> Document<T> {
             }
             Format::Json => print(&json(self)?),
             Format::Yaml => print(&serde_saphyr::to_string(self)?),
-            Format::Sarif => anyhow::bail!("only check prints SARIF: use -o text, json or yaml"),
+            Format::Sarif => anyhow::bail!(NO_SARIF),
         }
     }
 }
@@ -82,6 +84,11 @@ pub fn print(text: &str) -> Result<()> {
 pub fn tell(page: Page) {
     // With stderr gone there is nobody left to tell.
     let _ = anstream::stderr().write_all(page.finish().as_bytes());
+}
+
+/// Leaves the cursor after the question.
+pub fn ask(question: &'static str) {
+    let _ = anstream::stderr().write_all(question.as_bytes());
 }
 
 pub fn complain(error: &anyhow::Error) {

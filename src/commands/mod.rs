@@ -1,4 +1,6 @@
 //! A file for each command: its flags, and the calls from source to answer.
 
+pub mod apply;
 pub mod plan;
 pub mod quorum;
+pub mod undo;

@@ -1,8 +1,10 @@
 //! Answers as text for a terminal, a file for each.
 
+pub mod apply;
 mod heading;
 mod page;
 pub mod plan;
+pub mod undo;
 
 pub use heading::{heading, not_checked};
 pub use page::{Page, Tone, steers_a_terminal};

@@ -1,0 +1,77 @@
+use std::path::PathBuf;
+
+use advise::Survey;
+use advise::plan::Plan;
+use anyhow::{Result, ensure};
+use cluster::Text;
+use itertools::Itertools;
+use live::apply::Job;
+
+use super::plan::PlanFlags;
+use crate::cli::Globals;
+use crate::output::Document;
+use crate::source::block_on;
+use crate::terminal::{Terminal, WriteFlags};
+use crate::text::{self, Page};
+use crate::{Answer, plan_file};
+
+/// Isolate the control plane of a live cluster, if the plan is safe
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  quarterdeck apply --move --fix shop/api --accept ingress/nginx
+  quarterdeck apply --plan plan.json --yes
+  quarterdeck apply --wait-for-node cp-1 --expect-workers --yes")]
+pub struct Args {
+    #[command(flatten)]
+    flags: PlanFlags,
+    /// Carry out a plan saved by `plan --out`, unless the cluster has changed in a way that matters
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["PlanFlags", "wait_for_node"])]
+    plan: Option<PathBuf>,
+    /// Wait for this node to register, take it for control plane, and change no other (repeatable)
+    #[arg(long, value_name = "NAME", value_parser = node_name, value_delimiter = ',')]
+    wait_for_node: Vec<Text>,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+fn node_name(text: &str) -> Result<Text, &'static str> {
+    // A node's name is a DNS name, as the prefix of a label's key is.
+    let is_valid = !text.contains('/') && cluster::keys::is_valid_key(&format!("{text}/x"));
+    is_valid.then(|| text.into()).ok_or("a node's name has only lower-case letters, digits, '-' and '.'")
+}
+
+pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
+    let job = job(&args, globals)?;
+    let terminal = Terminal::new(&args.write, globals.output)?;
+    let connection = globals.source.connect()?;
+    let show = |survey: &Survey, plan: &Plan| {
+        let mut page = Page::default();
+        text::apply::proposal(&mut page, survey, &connection.name(), plan);
+        terminal.show(page);
+    };
+    let (report, cluster) = block_on(async {
+        let applied = live::apply::apply(&connection, &job, terminal.options, &terminal, &show).await;
+        applied.map_err(|error| terminal.explain(error, text::apply::HOW_TO_GO_ON))
+    })?;
+    let survey = Survey::new(&cluster, &job.policy);
+    let document = Document::new("Apply", Some(&survey), report);
+    document.print(globals.output, |page, report| {
+        text::apply::report(page, &survey, &connection.name(), report, terminal.options.dry_run);
+    })?;
+    Ok(Answer::no_if(document.body.result.is_no()))
+}
+
+fn job(args: &Args, globals: &Globals) -> Result<Job> {
+    let Some(path) = &args.plan else {
+        let (policy, mut request) = args.flags.over(globals.load_policy()?);
+        request.only_nodes = args.wait_for_node.iter().cloned().unique().collect();
+        return Ok(Job { policy, request, saved: None });
+    };
+    ensure!(
+        globals.policy.is_none() && globals.control_plane_selector.is_none() && globals.distribution.is_none(),
+        "a saved plan holds its own policy: --plan takes no --policy, --control-plane-selector or --distribution"
+    );
+    let saved = plan_file::read(path)?;
+    let (policy, request) = saved.stamp.inputs.to_plan_again();
+    Ok(Job { policy, request, saved: Some(saved) })
+}

@@ -1,0 +1,156 @@
+use advise::Survey;
+use advise::apply::Verification;
+use advise::plan::Plan;
+use advise::words::{count, some_of};
+use itertools::Itertools;
+use live::apply::{Action, Done, Ending, Report};
+use live::session::{DryRun, Progress};
+
+use super::{Page, Tone};
+
+pub const HOW_TO_GO_ON: &str = "Run the same command again to finish, or `quarterdeck undo` to take it back.";
+
+/// What the question is about.
+pub fn proposal(page: &mut Page, survey: &Survey, source: &str, plan: &Plan) {
+    super::heading(page, survey, source);
+    let taint = plan.taint.as_deref().unwrap_or_default();
+    page.paragraph("", format!("Isolate {} with {taint}.", plan.nodes.iter().format(", ")));
+    let accepted = plan.workloads.iter().filter(|outlook| outlook.accepted).map(|outlook| outlook.workload.path());
+    list(page, Tone::Warning, "Losses accepted: ", accepted);
+    page.gap();
+    super::plan::steps(page, plan);
+    page.gap();
+}
+
+pub fn progress(page: &mut Page, progress: Progress, is_dry_run: bool) {
+    let mut waiting = |text: String| page.styled(Tone::Faint, format!("{:<9} {text}", "waiting"));
+    match progress {
+        Progress::WaitingForServer { cause } => waiting(format!("for the API server to answer: {cause}")),
+        Progress::WaitingForNode(node) => waiting(format!("for node {node} to register")),
+        Progress::WaitingForTurn { holder } => waiting(format!("for another run to end: {holder}")),
+        Progress::Resuming(workload) => waiting(format!("for {}, which an earlier run changed", workload.path())),
+        Progress::Replacing { workload, state } => waiting(format!("{}: {state}", workload.path())),
+        Progress::Writing => {}
+        Progress::Done(Done { object, action }) => {
+            let (verb, details) = told(action);
+            let note = if is_dry_run { " (server dry run)" } else { "" };
+            page.tagged(Tone::Good, &format!("{verb:<9}"), format!("{}: {details}{note}", object.path()));
+        }
+    }
+}
+
+fn told(action: &Action) -> (&'static str, String) {
+    match action {
+        Action::Tainted { taint } => ("tainted", taint.clone()),
+        Action::Labelled { label } => ("labelled", label.clone()),
+        Action::Patched { fix } => ("patched", fix.clone()),
+        Action::Settled { ready, desired } => ("settled", format!("{ready}/{desired} ready")),
+        Action::Moved { from, to, .. } if to.is_empty() => ("moved", format!("off {}", some_of(from))),
+        Action::Moved { ready, desired, from, to } => {
+            ("moved", format!("{ready}/{desired} ready, {} -> {}", some_of(from), some_of(to)))
+        }
+        Action::Skipped { reason } => ("skipped", (*reason).to_owned()),
+        Action::Reverted { change } => ("removed", change.clone()),
+    }
+}
+
+pub fn report(page: &mut Page, survey: &Survey, source: &str, report: &Report, dry_run: Option<DryRun>) {
+    let Report { result, reasons, plan, done, verification } = report;
+    let (nodes, taint) = (some_of(&plan.nodes), plan.taint.as_deref().unwrap_or_default());
+    match result {
+        Ending::Applied => page.tagged_paragraph(Tone::Good, "Applied: ", format!("{}.", summary(done))),
+        Ending::Unchanged => {
+            let text = format!("{taint} is already on {nodes} ({source}). Nothing was changed.");
+            page.tagged_paragraph(Tone::Good, "Nothing to do: ", text);
+        }
+        Ending::Refused => {
+            super::heading(page, survey, source);
+            if !plan.blockers.is_empty() {
+                super::plan::outlook(page, plan);
+                page.gap();
+            }
+            refusal(page, reasons);
+            if let Some(flags) = &plan.safe_with {
+                page.line(format!("The plan is safe with: {}", flags.join(" ")));
+            }
+        }
+        Ending::Stopped => {
+            reasons.iter().for_each(|reason| page.tagged_paragraph(Tone::Bad, "Stopped: ", reason));
+            match dry_run {
+                Some(_) => page.line("This was a dry run. Nothing was changed."),
+                None => {
+                    page.paragraph("", format!("Done in this run: {}.", summary(done)));
+                    page.line(HOW_TO_GO_ON);
+                }
+            }
+        }
+        Ending::DryRun | Ending::Declined => without_effect(page, dry_run),
+    }
+    if let Some(verification) = verification {
+        verified(page, verification);
+    }
+    if *result == Ending::Applied {
+        page.line("A control-plane node that joins or rejoins is not tainted: run apply again, or the controller.");
+        page.line("To reverse: quarterdeck undo (pods do not move back).");
+    }
+}
+
+pub fn refusal(page: &mut Page, reasons: &[String]) {
+    const SHOWN: usize = 20;
+    reasons.iter().take(SHOWN).for_each(|reason| page.tagged_paragraph(Tone::Bad, "Refused: ", reason));
+    if reasons.len() > SHOWN {
+        page.line(format!("... and {} more.", reasons.len() - SHOWN));
+    }
+    page.line("Nothing was changed.");
+}
+
+/// The end of a dry run, or of a run to which the answer was no.
+pub fn without_effect(page: &mut Page, dry_run: Option<DryRun>) {
+    page.line(match dry_run {
+        Some(DryRun::Server) => "Dry run: the server accepted every write. Nothing was changed.",
+        Some(DryRun::Client) => "Dry run: no write was sent. Nothing was changed.",
+        None => "Declined. Nothing was changed.",
+    });
+}
+
+fn summary(done: &[Done]) -> String {
+    let verbs = ["patched", "tainted", "labelled", "settled", "moved", "skipped"];
+    let parts = verbs.into_iter().filter_map(|verb| {
+        let is_told = |each: &&Done| told(&each.action).0 == verb;
+        let objects = done.iter().filter(is_told).map(|each| each.object.path()).unique().collect_vec();
+        (!objects.is_empty()).then(|| format!("{verb} {}", some_of(objects)))
+    });
+    Some(parts.format("; ").to_string()).filter(|text| !text.is_empty()).unwrap_or("nothing".to_owned())
+}
+
+fn verified(page: &mut Page, found: &Verification) {
+    let pending = |is_new| found.pending.iter().filter(move |each| each.is_new == is_new).map(|each| each.pod.path());
+    match (pending(true).count(), pending(false).count()) {
+        (0, 0) => page.tagged(Tone::Good, "Verified from pods:", "nothing is Pending."),
+        (0, _) => page.tagged(Tone::Good, "Verified from pods:", "nothing new is Pending."),
+        _ => list(page, Tone::Bad, "Newly Pending (see `quarterdeck explain`): ", pending(true)),
+    }
+    list(page, Tone::Warning, "Pending before this run: ", pending(false));
+    list(page, Tone::Warning, "Pending until a worker joins: ", found.waiting_for_workers.iter().map(|it| it.path()));
+
+    let remaining = found.remaining.iter().map(|it| vec![it.workload.path(), count(it.pods, "pod"), it.reason.clone()]);
+    section(page, "Still on the control plane:", remaining.collect());
+    let later = found.later.iter().map(|each| vec![each.workload.path(), each.message.clone()]);
+    section(page, "Still to come:", later.collect());
+}
+
+/// Nothing where there are no items.
+pub fn list(page: &mut Page, tone: Tone, lead: &str, items: impl Iterator<Item = String>) {
+    let items = some_of(items);
+    if !items.is_empty() {
+        page.tagged_paragraph(tone, lead, items);
+    }
+}
+
+/// Nothing where there are no rows.
+pub fn section(page: &mut Page, title: &str, rows: Vec<Vec<String>>) {
+    if !rows.is_empty() {
+        page.styled(Tone::Strong, title);
+        page.table("  ", &rows);
+    }
+}

@@ -1,0 +1,49 @@
+use advise::undo::{Revert, Undo};
+use advise::words::count;
+use live::apply::Ending;
+use live::session::DryRun;
+use live::undo::UndoReport;
+
+use super::apply::{list, refusal, section, without_effect};
+use super::{Page, Tone};
+
+/// What the question is about.
+pub fn proposal(page: &mut Page, source: &str, undo: &Undo) {
+    let row = |revert: &Revert| {
+        let restores = revert.restores.iter().map(|old| format!(", and restore {old}"));
+        let restarts = revert.restarts.then(|| "; RESTARTS its pods".to_owned());
+        let warning = revert.warning.iter().map(|warning| format!("; WARNING: {warning}"));
+        let notes: String = restores.chain(restarts).chain(warning).collect();
+        vec![revert.object.to_string(), format!("remove {}{notes}", revert.removes)]
+    };
+    let mut rows: Vec<_> = undo.reverts.iter().map(row).collect();
+    rows.push(vec!["ConfigMap kube-system/quarterdeck".into(), "delete the journal, with its accepted losses".into()]);
+    section(page, &format!("Undo, in {source}:"), rows);
+    beyond_reach(page, undo);
+    page.gap();
+}
+
+pub fn report(page: &mut Page, UndoReport { result, reasons, undo }: &UndoReport, dry_run: Option<DryRun>) {
+    match result {
+        Ending::Applied => {
+            page.tagged(Tone::Good, "Undone:", format!("{} reverted.", count(undo.reverts.len(), "change")));
+            let restarting = undo.reverts.iter().filter(|revert| revert.restarts).map(|revert| revert.object.path());
+            list(page, Tone::Warning, "Restarting now: ", restarting);
+            beyond_reach(page, undo);
+        }
+        Ending::Unchanged => page.tagged(Tone::Good, "Nothing to undo:", "there is no journal. Nothing was changed."),
+        Ending::Refused | Ending::Stopped => refusal(page, reasons),
+        Ending::DryRun | Ending::Declined => without_effect(page, dry_run),
+    }
+}
+
+fn beyond_reach(page: &mut Page, undo: &Undo) {
+    let rows = undo.left_alone.iter().map(|it| vec![it.object.to_string(), format!("{}: {}", it.change, it.reason)]);
+    section(page, "Left alone, as others have changed it since:", rows.collect());
+    if undo.not_moved_back.is_empty() {
+        page.line("Pods do not move back.");
+    } else {
+        list(page, Tone::Warning, "Pods do not move back: ", undo.not_moved_back.iter().map(|it| it.path()));
+        page.line("Their emptyDir contents are gone, and restarted Deployments keep their restartedAt annotation.");
+    }
+}

@@ -27,6 +27,8 @@ enum Command {
     Plan(commands::plan::Args),
     Apply(commands::apply::Args),
     Undo(commands::undo::Args),
+    Quorum(commands::quorum::Args),
+    Export(commands::export::Args),
 }
 
 impl Cli {
@@ -36,6 +38,8 @@ impl Cli {
             Command::Plan(args) => commands::plan::run(args, globals),
             Command::Apply(args) => commands::apply::run(args, globals),
             Command::Undo(args) => commands::undo::run(args, globals),
+            Command::Quorum(args) => commands::quorum::run(args, globals),
+            Command::Export(args) => commands::export::run(args, globals),
         }
     }
 }

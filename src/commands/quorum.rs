@@ -1,4 +1,46 @@
-use advise::quorum::{NamedVoter, Voters};
+use advise::Survey;
+use advise::distribution::Distribution;
+use advise::quorum::{GivenLayout, NamedVoter, Rate, Rates, Request, Voters, member_count};
+use anyhow::Result;
+
+use crate::cli::Globals;
+use crate::output::Document;
+use crate::text::{Page, Tone};
+use crate::{Answer, output, text};
+
+/// Say how many control-plane members there should be, where, and how to get there
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  quarterdeck quorum --demo
+  quarterdeck quorum --layout 2,2,1
+  quarterdeck quorum --members 11 --zones 5
+  quarterdeck quorum -f kops-spec.yaml --to 5
+  quarterdeck quorum --members 1 --zones 3 --distribution k3s --to 3")]
+pub struct Args {
+    /// Read no cluster, and calculate for so many members in each zone, such as 2,2,1
+    #[arg(long, value_name = "N,N,...", conflicts_with_all = ["members", "zones", "voters"], allow_hyphen_values = true)]
+    layout: Option<GivenLayout>,
+    /// Read no cluster, and calculate for so many members
+    #[arg(long, value_name = "N", value_parser = member_count, conflicts_with = "voters", allow_negative_numbers = true)]
+    members: Option<usize>,
+    /// Spread --members evenly over so many zones
+    #[arg(long, value_name = "N", value_parser = member_count, requires = "members", allow_negative_numbers = true)]
+    zones: Option<usize>,
+    #[command(flatten)]
+    voters: VoterFlags,
+    /// Give the steps that grow or shrink the control plane to so many members
+    #[arg(long, value_name = "N", value_parser = member_count, allow_negative_numbers = true)]
+    to: Option<usize>,
+    /// The share of the time that one machine is down, such as 1% or 0.01
+    #[arg(long, value_name = "RATE", default_value_t = Rates::default().node)]
+    node_failure_rate: Rate,
+    /// The share of the time that one whole zone is down
+    #[arg(long, value_name = "RATE", default_value_t = Rates::default().zone)]
+    zone_failure_rate: Rate,
+    /// Exit with status 1 if the loss of one member or one zone loses the quorum
+    #[arg(long)]
+    exit_code: bool,
+}
 
 /// The flag that `quorum` and `outage` share.
 #[derive(clap::Args)]
@@ -12,4 +54,32 @@ impl VoterFlags {
     pub fn voters(&self) -> Voters {
         Voters(self.voters.clone())
     }
+}
+
+pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
+    let policy = globals.load_policy()?;
+    let rates = Rates { node: args.node_failure_rate, zone: args.zone_failure_rate };
+    let request = Request { voters: args.voters.voters(), rates, to: args.to };
+    let layout = args.layout.or(args.members.map(|members| GivenLayout::spread(members, args.zones)));
+    let report = if let Some(layout) = layout {
+        if !globals.source.is_live() {
+            let mut page = Page::default();
+            page.tagged(Tone::Warning, "note:", "with --layout or --members, -f and --demo are not read");
+            output::tell(page);
+        }
+        let distribution = policy.distribution.unwrap_or(Distribution::Unknown);
+        let document = Document::new("Quorum", None, advise::quorum::calculate(&layout, distribution, &request)?);
+        document.print(globals.output, text::quorum::report)?;
+        document.body
+    } else {
+        let source = globals.source.load_nodes_or_kops_spec()?;
+        let survey = Survey::new(&source.cluster, &policy);
+        let document = Document::new("Quorum", Some(&survey), advise::quorum::report(&survey, &request)?);
+        document.print(globals.output, |page, report| {
+            text::quorum::heading(page, &survey, &source.name);
+            text::quorum::report(page, report);
+        })?;
+        document.body
+    };
+    Ok(Answer::no_if(args.exit_code && report.is_fragile()))
 }

@@ -1,9 +1,11 @@
 //! Answers as text for a terminal, a file for each.
 
 pub mod apply;
+pub mod export;
 mod heading;
 mod page;
 pub mod plan;
+pub mod quorum;
 pub mod undo;
 
 pub use heading::{heading, not_checked};

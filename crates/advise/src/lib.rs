@@ -5,6 +5,7 @@
 pub mod apply;
 pub mod control_plane;
 pub mod distribution;
+pub mod export;
 pub mod journal;
 mod names;
 pub mod plan;

@@ -1,11 +1,12 @@
 //! k3s, and what RKE2 and kube-hetzner share with it.
 
-use cluster::{Cluster, Node, NodeId, Text, Workload, kept, keys};
+use cluster::{Cluster, Node, NodeId, Taint, kept, keys};
+use serde_json::json;
 
-use super::reverter::{annotation, helm_release, is_system, label};
-use super::{ConfiguredTaints, Profile, RunsAs, signs};
+use super::{ConfiguredTaints, Profile, RunsAs, k3s_charts, signs, unknown};
 use crate::Survey;
-use crate::quorum::{Datastore, DatastoreKind, Group, Member};
+use crate::export::{File, Instruction, Native, Wanted};
+use crate::quorum::{Change, Datastore, DatastoreKind, Group, Member, ResizeError, Resizing};
 
 pub const PROFILE: Profile = Profile {
     name: "k3s",
@@ -18,12 +19,12 @@ pub const PROFILE: Profile = Profile {
                 has it. Restarts and upgrades keep it.",
     reservations: "kube-reserved and system-reserved under kubelet-arg in /etc/rancher/k3s/config.yaml",
     configured_taints,
-    add_on_namespaces: &[],
-    reverter,
+    reverter: k3s_charts::reverter,
+    export: |wanted| export(&K3S, wanted),
     datastore,
+    resize: |resizing| resize(&K3S, resizing),
+    ..unknown::PROFILE
 };
-
-const SERVICE_NAME: &str = "svccontroller.k3s.cattle.io/svcname";
 
 pub fn signs(cluster: &Cluster) -> Vec<String> {
     signs::any_of([
@@ -39,52 +40,39 @@ fn configured_taints(node: &Node) -> ConfiguredTaints {
     ConfiguredTaints::Taints(lists.flat_map(|list| list.split(',')).filter_map(|text| text.parse().ok()).collect())
 }
 
-/// The HelmChart that installs a workload: one that comes with the distribution, or one that has an install Job.
-fn chart_of<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<&'a Text> {
-    let is_system = workload.namespace == "kube-system";
-    let is_packaged = |name: &str| is_system && (name == "traefik" || name.starts_with("rke2-"));
-    let has_job = |name: &str| signs::find_workload(cluster, "kube-system", &format!("helm-install-{name}")).is_some();
-    let is_chart =
-        |name: &str| signs::find_workload(cluster, "kube-system", name).is_some_and(|it| it.kind == "HelmChart");
-    let release = annotation(workload, "meta.helm.sh/release-name");
-    // Without the annotation the release is a guess, and Traefik's instance label is not its release.
-    let release = release.or((is_system && workload.name == "traefik").then_some(&workload.name));
-    release
-        .or_else(|| helm_release(cluster, workload))
-        .filter(|name| is_packaged(name) || has_job(name) || is_chart(name))
+/// What tells k3s from RKE2 in paths and commands.
+pub struct Program {
+    pub name: &'static str,
+    pub service: &'static str,
+    /// Where a new server registers.
+    pub port: u16,
 }
 
-fn is_install_job(workload: &Workload) -> bool {
-    workload.kind == "HelmChart" || (workload.kind == "Job" && workload.name.starts_with("helm-install-"))
-}
+pub const K3S: Program = Program { name: "k3s", service: "k3s", port: 6443 };
 
-fn is_packaged_manifest(workload: &Workload) -> bool {
-    is_system(workload, &["coredns", "metrics-server", "local-path-provisioner"])
-}
-
-fn reverter(cluster: &Cluster, workload: &Workload) -> Option<String> {
-    if let Some(service) = label(cluster, workload, SERVICE_NAME) {
-        return Some(format!(
-            "ServiceLB rewrites this DaemonSet: put tolerations in the annotation \
-             svccontroller.k3s.cattle.io/tolerations of Service {service}."
-        ));
+pub fn export(program: &Program, wanted: &mut Wanted) -> Native {
+    // The default thresholds leave memory out, and giving one replaces them all.
+    let eviction = "eviction-hard=memory.available<100Mi,nodefs.available<5%,imagefs.available<5%".to_owned();
+    let arguments: Vec<_> = wanted.reservation.arguments().into_iter().chain([eviction]).collect();
+    let mut configuration = json!({"kubelet-arg": arguments});
+    if wanted.taint.is_some() {
+        configuration["node-taint"] = wanted.all_taints().iter().map(Taint::to_string).collect();
     }
-    if is_install_job(workload) {
-        return Some(
-            "The Helm controller makes this Job anew for each upgrade: keep a node that it tolerates.".to_owned(),
-        );
+    let purpose = "Add these keys on each server, keeping the items that you have. A flag on the command line replaces \
+                   the list of the same name.";
+    let never_delete = "node-taint acts only when a server first registers. Never delete a server's Node to make it \
+                        register again: that removes its etcd member.";
+    Native {
+        files: vec![File::yaml(format!("/etc/rancher/{}/config.yaml", program.name), purpose, &[configuration])],
+        overrides: k3s_charts::overrides(program, wanted),
+        configure: Instruction::new("Change config.yaml and restart, one server at a time.")
+            .run(format!("sudo systemctl restart {}", program.service)),
+        joins: "Give each new server the same config.yaml before it first starts. Agents get no node-taint.",
+        new_cluster: "set node-taint before each server first starts, then join agents. Charts such as the ingress \
+                      controller install only once an untainted agent is there.",
+        notes: wanted.taint.iter().map(|_| never_delete.to_owned()).chain(k3s_charts::note(wanted)).collect(),
+        ..Native::default()
     }
-    if let Some(chart) = chart_of(cluster, workload) {
-        return Some(format!(
-            "The next upgrade of its chart may revert a patch: put the change in HelmChartConfig {chart}."
-        ));
-    }
-    let is_from_a_file = is_packaged_manifest(workload) && helm_release(cluster, workload).is_none();
-    is_from_a_file.then(|| {
-        "k3s applies its own manifest again whenever a server starts: put a .skip file next to the manifest in \
-         /var/lib/rancher/k3s/server/manifests, or disable the add-on and run your own copy."
-            .to_owned()
-    })
 }
 
 fn datastore(survey: &Survey) -> Datastore {
@@ -134,4 +122,62 @@ fn names_an_endpoint(node: &Node) -> bool {
         ["k3s.io/node-env", "rke2.io/node-env"].into_iter().filter_map(|key| node.metadata.annotations.get(key));
     node.server_flags().is_some_and(|flags| flags.iter().any(|flag| flag == "--datastore-endpoint"))
         || variables.into_iter().any(|names| names.contains("DATASTORE_ENDPOINT"))
+}
+
+pub fn resize(program: &Program, resizing: &mut Resizing) -> Result<(), ResizeError> {
+    let (Program { name, service, port }, kind) = (program, resizing.datastore.kind);
+    resizing.step(backup(name, kind));
+    if !resizing.grows() {
+        resizing.each_member(|change| leave(service, change));
+        resizing
+            .note("Before a server leaves, point whatever names it at another: server: settings, DNS and kubeconfigs.");
+        return Ok(());
+    }
+    if kind == DatastoreKind::Sqlite {
+        resizing.step(
+            Instruction::new("Move from SQLite to embedded etcd: add cluster-init: true to config.yaml, and restart.")
+                .run(format!("sudo systemctl restart {service}")),
+        );
+    }
+    let (target, then) = match kind {
+        DatastoreKind::External => ("the same datastore-endpoint".to_owned(), "Ready"),
+        _ => (format!("server: https://SERVER:{port}"), "Ready, with the condition EtcdIsVoter"),
+    };
+    let text = format!(
+        "Install it as a server with {target}, the token, and the network, disable and node-taint settings of the \
+         others. Wait until it is {then}."
+    );
+    resizing.each_member(|change| Instruction::new(&text).run(format!("kubectl describe node {}", change.node)));
+    Ok(())
+}
+
+pub fn backup(name: &str, kind: DatastoreKind) -> Instruction {
+    let data = format!("/var/lib/rancher/{name}/server");
+    match kind {
+        DatastoreKind::External => {
+            Instruction::new(format!("Back up the datastore with its own tools, and {data}/token."))
+        }
+        DatastoreKind::Sqlite => {
+            Instruction::new("Back up the database and the token, and copy the file off the machine.")
+                .run(format!("sudo tar -czf {name}-backup.tar.gz -C {data} db token"))
+        }
+        _ => Instruction::new(format!("Back up etcd on a server. Copy the snapshot and {data}/token off the machine."))
+            .run(format!("sudo {name} etcd-snapshot save")),
+    }
+}
+
+/// Deleting the Node removes its etcd member, which takes a quorum: one of two must not be stopped first.
+pub fn leave(service: &str, change: &Change) -> Instruction {
+    let stop = Some(format!("sudo systemctl disable --now {service}"));
+    match change.members {
+        _ if change.is_down => Instruction::new("Make sure that it cannot start again, and delete its Node.")
+            .run_each([change.delete_node()]),
+        1 => Instruction::new("Drain it, delete its Node while both servers still run, and stop it at once.")
+            .run_each([change.drain(), change.delete_node(), stop]),
+        _ => Instruction::new("Drain it, stop it, and delete its Node.").run_each([
+            change.drain(),
+            stop,
+            change.delete_node(),
+        ]),
+    }
 }

@@ -6,6 +6,7 @@ mod add_ons;
 mod configured;
 mod k0s;
 mod k3s;
+mod k3s_charts;
 mod kops;
 mod kube_hetzner;
 mod kubeadm;
@@ -22,7 +23,7 @@ mod unknown;
 use std::fmt;
 use std::str::FromStr;
 
-use cluster::{Cluster, Node, Workload};
+use cluster::{Cluster, Effect, Node, Taint, Workload};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,8 @@ pub use configured::ConfiguredTaints;
 pub use reverter::reverter;
 
 use crate::Survey;
-use crate::quorum::Datastore;
+use crate::export::{Native, Wanted};
+use crate::quorum::{Datastore, DatastoreKind, ResizeError, Resizing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -62,6 +64,8 @@ pub(crate) struct Profile {
     /// The evidence that a cluster is of this distribution; none if it is not.
     signs: fn(&Cluster) -> Vec<String>,
     runs_as: RunsAs,
+    /// The key of the `NoSchedule` taint that its own add-ons expect.
+    usual_key: &'static str,
     native_setting: &'static str,
     undone_by: &'static str,
     reservations: &'static str,
@@ -70,7 +74,11 @@ pub(crate) struct Profile {
     add_on_namespaces: &'static [&'static str],
     /// When the distribution reverts a patch of this workload, and where the change belongs instead.
     reverter: fn(&Cluster, &Workload) -> Option<String>,
+    pub(crate) export: fn(&mut Wanted) -> Native,
+    /// The datastore of a highly available cluster, by default.
+    pub(crate) replicated_by: DatastoreKind,
     pub(crate) datastore: fn(&Survey) -> Datastore,
+    pub(crate) resize: fn(&mut Resizing) -> Result<(), ResizeError>,
 }
 
 /// How the control plane runs.
@@ -149,6 +157,11 @@ impl Distribution {
         matches!(self.profile().runs_as, RunsAs::HostProcessesOffNodes | RunsAs::Service)
     }
 
+    /// The taint to choose where there is no cluster to look at.
+    pub fn usual_taint(self) -> Taint {
+        Taint::new(self.profile().usual_key, "", Effect::NoSchedule)
+    }
+
     /// The setting that makes a taint last, as a phrase that can follow "set".
     pub fn native_setting(self) -> &'static str {
         self.profile().native_setting
@@ -168,6 +181,11 @@ impl Distribution {
     pub fn configured_taints(self, node: &Node) -> ConfiguredTaints {
         (self.profile().configured_taints)(node)
     }
+}
+
+/// `KEY=:EFFECT` even with no value, as old kubelets and kOps write a taint.
+fn with_equals_sign(taint: &Taint) -> String {
+    format!("{}={}:{}", taint.key, taint.value, taint.effect)
 }
 
 /// As flags and JSON spell it.

@@ -2,6 +2,7 @@
 
 use cluster::Cluster;
 
+use super::k3s::Program;
 use super::{Profile, RunsAs, k3s, signs};
 
 pub const PROFILE: Profile = Profile {
@@ -12,8 +13,12 @@ pub const PROFILE: Profile = Profile {
     runs_as: RunsAs::Pods,
     native_setting: "node-taint in /etc/rancher/rke2/config.yaml",
     reservations: "kube-reserved and system-reserved under kubelet-arg in /etc/rancher/rke2/config.yaml",
+    export: |wanted| k3s::export(&RKE2, wanted),
+    resize: |resizing| k3s::resize(&RKE2, resizing),
     ..k3s::PROFILE
 };
+
+pub const RKE2: Program = Program { name: "rke2", service: "rke2-server", port: 9345 };
 
 pub fn signs(cluster: &Cluster) -> Vec<String> {
     signs::any_of([signs::kubelet_version(cluster, "+rke2"), signs::annotation(cluster, "rke2.io/node-args")])

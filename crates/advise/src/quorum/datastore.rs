@@ -71,8 +71,7 @@ impl Datastore {
             _ if members.iter().all(|member| member.node.is_none()) => DatastoreKind::ExternalEtcd,
             _ => DatastoreKind::Etcd,
         };
-        let name = if kind == DatastoreKind::Dqlite { "dqlite" } else { "etcd" };
-        let named = Self::new(survey, kind, vec![Group::of(name, members)]);
+        let named = Self::new(survey, kind, vec![Group::of(kind.title(), members)]);
         Ok(Self { api_servers: found.api_servers, ..named.assuming("the voters are those that --voters names") })
     }
 
@@ -123,7 +122,35 @@ fn runs_only_etcd(node: &Node) -> bool {
         || node.server_flags().is_some_and(|flags| flags.iter().any(is_disabled))
 }
 
+impl DatastoreKind {
+    /// How many of so many members vote. dqlite promotes 3 once it has 3, and never more.
+    pub fn voters_among(self, members: usize) -> usize {
+        match self {
+            Self::Dqlite if members < 3 => members.min(1),
+            Self::Dqlite => 3,
+            _ => members,
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ExternalEtcd => "external etcd",
+            Self::Dqlite => "dqlite",
+            Self::Sqlite => "SQLite",
+            Self::External => "external",
+            Self::Managed => "managed by the provider",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 impl Group {
+    /// A group in which the datastore chooses who votes.
+    pub(crate) fn among(kind: DatastoreKind, members: Vec<Member>) -> Self {
+        Self { name: kind.title().into(), voters: kind.voters_among(members.len()), members }
+    }
+
     /// A group in which every member votes.
     pub fn of(name: &str, members: Vec<Member>) -> Self {
         Self { name: name.into(), voters: members.len(), members }

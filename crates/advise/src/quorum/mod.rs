@@ -1,10 +1,22 @@
 //! Who votes in the datastore, what their quorum survives, and how to change their number.
 
+mod compare;
 mod datastore;
 mod etcd;
+mod explain;
+mod given;
+pub(crate) mod kops_spec;
 mod loss;
+mod report;
+mod resize;
 mod voters;
 
+pub use compare::{Comparison, Rate, Rates, Row};
 pub use datastore::{Datastore, DatastoreKind, Group, Member};
+pub use given::{GivenLayout, LayoutError, member_count};
+pub use kops_spec::KopsError;
 pub use loss::{AfterLoss, Quorum};
+pub use report::{GroupVerdict, QuorumError, Report, Request, Size, ZoneVerdict, calculate, report};
+pub(crate) use resize::{Change, Resizing};
+pub use resize::{Resize, ResizeError, ResizeStep};
 pub use voters::{NamedVoter, Voters, VotersError};

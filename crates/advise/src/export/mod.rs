@@ -1,0 +1,150 @@
+//! The native, lasting configuration that keeps a control plane isolated.
+//!
+//! This module decides what is wanted and in which order. Each distribution's file writes it in its own syntax.
+
+mod file;
+pub(crate) mod hcl;
+mod overrides;
+mod reservation;
+pub(crate) mod shell;
+mod wanted;
+
+use std::str::FromStr;
+
+use cluster::Taint;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use file::{File, Instruction, Syntax};
+
+pub(crate) use wanted::Wanted;
+
+use crate::distribution::{Distribution, NoSuchDistribution};
+use crate::plan::PlanError;
+use crate::{Policy, Survey};
+
+/// What `--for` names. Each kind of target has its arm in [`export`] and its name in `from_str`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Distribution(Distribution),
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Export {
+    #[serde(rename = "for")]
+    pub target: String,
+    pub summary: String,
+    /// As kubectl spells it; null where no taint is advised.
+    pub taint: Option<String>,
+    pub files: Vec<File>,
+    /// In order, for a cluster that is running.
+    pub steps: Vec<Instruction>,
+    pub notes: Vec<String>,
+}
+
+/// One distribution's part of an export.
+#[derive(Default)]
+pub(crate) struct Native {
+    pub files: Vec<File>,
+    /// The files that keep add-ons on the control plane.
+    pub overrides: Vec<File>,
+    /// How to put the files into effect.
+    pub configure: Instruction,
+    /// What to do for a node that joins later.
+    pub joins: &'static str,
+    /// The order of taint, add-ons and joins on a cluster that is yet to be built.
+    pub new_cluster: &'static str,
+    /// Whether the setting also taints the nodes that exist.
+    pub reaches_existing_nodes: bool,
+    /// Whether the setting brings the distribution's usual taint, whichever is asked for.
+    pub adds_usual_taint: bool,
+    pub notes: Vec<String>,
+}
+
+impl FromStr for Target {
+    type Err = NoSuchDistribution;
+
+    fn from_str(text: &str) -> Result<Self, NoSuchDistribution> {
+        text.parse().map(Self::Distribution)
+    }
+}
+
+/// With no `survey`, the export fits a stock installation.
+pub fn export(target: Target, policy: &Policy, survey: Option<&Survey>) -> Result<Export, PlanError> {
+    match target {
+        Target::Distribution(Distribution::Managed) => Ok(for_a_managed_service()),
+        Target::Distribution(distribution) => Ok(for_a_distribution(Wanted::new(distribution, policy, survey)?)),
+    }
+}
+
+fn for_a_managed_service() -> Export {
+    let summary = "The provider runs the control plane, on machines that are no nodes: there is nothing to export.";
+    let (target, summary) = (Distribution::Managed.to_string(), summary.to_owned());
+    Export { target, summary, taint: None, files: Vec::new(), steps: Vec::new(), notes: Vec::new() }
+}
+
+fn for_a_distribution(mut wanted: Wanted) -> Export {
+    let distribution = wanted.distribution;
+    let mut native = (distribution.profile().export)(&mut wanted);
+    native.overrides.extend(overrides::script(&mut wanted));
+    let (title, reserved) = (distribution.title(), wanted.reservation.to_string());
+    let (summary, steps) = match &wanted.taint {
+        Some(taint) => {
+            wanted.notes.extend(lasting_notes(distribution, taint, &native));
+            let summary =
+                format!("{title}: keep {taint} on the control plane, and reserve {reserved} on each node of it.");
+            (summary, steps(&wanted, taint, &native))
+        }
+        None => {
+            let why = "On a single node a taint would leave applications nowhere to run";
+            let limits =
+                Instruction::new("Give every application a memory limit: a request alone does not hold it back.");
+            (format!("{title}: reserve {reserved}. {why}."), vec![native.configure.clone(), limits])
+        }
+    };
+    Export {
+        target: distribution.to_string(),
+        summary,
+        taint: wanted.taint.as_ref().map(Taint::to_string),
+        files: [native.files, native.overrides].concat(),
+        steps,
+        notes: [native.notes, wanted.notes].concat(),
+    }
+}
+
+/// Add-ons come before the taint, so that none is ever without a node, and reservations after the pods have moved.
+fn steps(wanted: &Wanted, taint: &Taint, native: &Native) -> Vec<Instruction> {
+    let workers = (!wanted.has_worker).then(|| {
+        Instruction::new("Join a worker, if there is none: applications and some add-ons need an untainted node.")
+    });
+    let add_ons = match native.overrides.iter().map(File::name).collect::<Vec<_>>().join(", ") {
+        names if !names.is_empty() => format!(
+            "Before the taint, apply the add-on overrides: {names}. Leave out any add-on that should leave the control plane."
+        ),
+        _ if wanted.cluster.is_some() => "Leave the add-ons as they are: there is no override to apply.".to_owned(),
+        _ => "Run export again on the cluster, to learn which add-ons need an override.".to_owned(),
+    };
+    let flag = format!("--taint {}", shell::word(&taint.to_string()));
+    let look = Instruction::new("See what the taint would do.").run(format!("quarterdeck plan {flag}"));
+    let now = match native.reaches_existing_nodes {
+        true => look,
+        false => Instruction {
+            text: "Taint the existing nodes, which no setting reaches, and move applications off.".into(),
+            ..look
+        }
+        .run(format!("quarterdeck apply {flag} --move")),
+    };
+    let rest = [Instruction::new(add_ons), now, native.configure.clone(), Instruction::new(native.joins)];
+    workers.into_iter().chain(rest).collect()
+}
+
+fn lasting_notes(distribution: Distribution, taint: &Taint, native: &Native) -> Vec<String> {
+    let usual = distribution.usual_taint();
+    let second = (native.adds_usual_taint && usual != *taint).then(|| {
+        format!("{} sets {usual} as well. Check that too: quarterdeck plan --taint {usual}", distribution.title())
+    });
+    let rest =
+        [format!("On a new cluster: {}", native.new_cluster), format!("What undoes it: {}", distribution.undone_by())];
+    second.into_iter().chain(rest).collect()
+}

@@ -1,0 +1,118 @@
+//! The add-ons that a taint breaks or shrinks, and the changes that keep them whole.
+
+use cluster::{Cluster, Taint, Toleration, Workload, WorkloadType};
+use serde_json::{Value, json};
+
+use super::{File, Wanted, shell};
+use crate::distribution::{is_add_on, reverter};
+use crate::plan::{FixType, Outcome, Outlook, Plan};
+use crate::{ObjectRef, Survey};
+
+pub struct Override<'a> {
+    pub workload: &'a Workload,
+    /// All that it should have: a list of Helm values replaces the chart's own.
+    pub tolerations: Vec<Toleration>,
+    /// The plan's JSON patch, where it needs `nodeTaintsPolicy` and no toleration.
+    pub(super) spread_patch: Option<Value>,
+    /// Who may revert a patch; empty if nobody.
+    warning: String,
+}
+
+/// The add-ons that need a change, and whatever the policy fixes. What no patch cures goes to `notes`.
+pub(super) fn needed<'a>(
+    survey: &Survey<'a>,
+    plan: &Plan,
+    taint: &Taint,
+    notes: &mut Vec<String>,
+) -> Vec<Override<'a>> {
+    let cluster = survey.cluster;
+    let is_harmed = |outlook: &&Outlook| matches!(outlook.outcome_without_fix, Outcome::Breaks | Outcome::Shrinks);
+    let mut overrides = Vec::new();
+    for outlook in plan.workloads.iter().filter(is_harmed).filter(|outlook| !outlook.accepted) {
+        let Some(workload) = find(cluster, &outlook.workload).filter(|it| outlook.fixed || is_add_on(survey, it))
+        else {
+            continue;
+        };
+        if outlook.fix.is_none() && outlook.outcome_without_fix == Outcome::Breaks {
+            notes.push(format!("{} breaks, and no override is known to cure it.", outlook.workload));
+            continue;
+        }
+        let spread_fix = outlook.fix.as_ref().filter(|fix| fix.r#type == FixType::HonorTaints);
+        let mut tolerations = own_tolerations(cluster, workload);
+        tolerations.push(taint.toleration());
+        let warning = reverter(survey, workload).unwrap_or_default();
+        overrides.push(Override {
+            workload,
+            tolerations,
+            warning,
+            spread_patch: spread_fix.map(|fix| fix.patch.clone()),
+        });
+    }
+    overrides
+}
+
+fn find<'a>(cluster: &'a Cluster, object: &ObjectRef) -> Option<&'a Workload> {
+    let order = |each: &Workload| {
+        (&each.namespace, &each.name, &each.kind).cmp(&(&object.namespace, &object.name, &object.kind))
+    };
+    cluster.workloads.binary_search_by(order).ok().map(|index| &cluster.workloads[index])
+}
+
+/// Those of its template. Where the input has only pods, theirs, less those that Kubernetes adds to each.
+fn own_tolerations(cluster: &Cluster, workload: &Workload) -> Vec<Toleration> {
+    if let Some(controller) = &workload.controller {
+        return controller.template().spec.tolerations.to_vec();
+    }
+    let is_added = |toleration: &Toleration| {
+        toleration.key.starts_with("node.kubernetes.io/")
+            && (workload.r#type == WorkloadType::DaemonSet || toleration.toleration_seconds == Some(300))
+    };
+    let of_a_pod = workload.pods.iter().take(1).flat_map(|&pod| &cluster[pod].spec.tolerations);
+    of_a_pod.filter(|toleration| !is_added(toleration)).cloned().collect()
+}
+
+/// A script that patches whatever no native setting covers. Each patch may run twice.
+pub(super) fn script(wanted: &mut Wanted) -> Option<File> {
+    let mut lines = Vec::new();
+    for each in std::mem::take(&mut wanted.overrides) {
+        let (name, warning) = (ObjectRef::from(each.workload), &each.warning);
+        match each.command() {
+            Some(command) => {
+                lines.extend([String::new(), shell::comment(format!("{name}. {warning}").trim_end()), command])
+            }
+            None => wanted
+                .notes
+                .push(format!("{name} needs an override that kubectl cannot give. {warning}").trim_end().to_owned()),
+        }
+    }
+    let purpose = "Run it with kubectl pointed at the cluster. Each patch restarts its workload; a comment says what may \
+                   revert it.";
+    (!lines.is_empty()).then(|| shell::script("patch-add-ons.sh", purpose, lines))
+}
+
+impl Override<'_> {
+    /// `None` where a patch is refused, as for a Job, or would be taken back at once by an operator.
+    fn command(&self) -> Option<String> {
+        let workload = self.workload;
+        let template = json!({"spec": {"template": {"spec": {"tolerations": self.tolerations}}}});
+        let (kind, tolerate) = match workload.r#type {
+            _ if workload.operator.is_some() => return None,
+            WorkloadType::Deployment => ("deployment", template),
+            WorkloadType::DaemonSet => ("daemonset", template),
+            WorkloadType::StatefulSet => ("statefulset", template),
+            WorkloadType::CronJob => ("cronjob", json!({"spec": {"jobTemplate": template}})),
+            _ => return None,
+        };
+        let (style, patch) = self.spread_patch.as_ref().map_or(("merge", &tolerate), |patch| ("json", patch));
+        let words =
+            [format!("{kind}/{}", workload.name), format!("--namespace={}", workload.namespace), patch.to_string()];
+        let [target, namespace, patch] = words.map(|word| shell::word(&word));
+        Some(format!("kubectl patch {target} {namespace} --type={style} --patch {patch}"))
+    }
+
+    /// Sets `tolerations` in Helm values, under `section` unless that is empty.
+    pub fn put_in(&self, values: &mut Value, section: &str) {
+        let section = if section.is_empty() { values } else { &mut values[section] };
+        section["tolerations"] = json!(self.tolerations);
+    }
+}

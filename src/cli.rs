@@ -24,6 +24,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(commands::check::Args),
     Plan(commands::plan::Args),
     Apply(commands::apply::Args),
     Undo(commands::undo::Args),
@@ -35,6 +36,7 @@ impl Cli {
     pub fn run(self) -> Result<Answer> {
         let globals = &self.globals;
         match self.command {
+            Command::Check(args) => commands::check::run(args, globals),
             Command::Plan(args) => commands::plan::run(args, globals),
             Command::Apply(args) => commands::apply::run(args, globals),
             Command::Undo(args) => commands::undo::run(args, globals),

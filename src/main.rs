@@ -7,6 +7,7 @@ mod output;
 mod plan_file;
 mod policy_file;
 mod progress;
+mod sarif;
 mod signals;
 mod source;
 mod terminal;

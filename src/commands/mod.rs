@@ -1,6 +1,7 @@
 //! A file for each command: its flags, and the calls from source to answer.
 
 pub mod apply;
+pub mod check;
 pub mod export;
 pub mod plan;
 pub mod quorum;

@@ -1,6 +1,7 @@
 //! Answers as text for a terminal, a file for each.
 
 pub mod apply;
+pub mod check;
 pub mod export;
 mod heading;
 mod page;

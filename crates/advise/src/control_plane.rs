@@ -53,6 +53,13 @@ impl ControlPlane {
     }
 }
 
+/// RKE1 spells the key without its hyphen.
+pub(crate) fn has_role_label(node: &cluster::Node) -> bool {
+    let labels = &node.metadata.labels;
+    ROLE_LABELS.iter().chain(&["node-role.kubernetes.io/controlplane"]).any(|key| labels.has(key))
+        || OLD_ROLE_LABELS.iter().any(|key| labels.is(key, "master"))
+}
+
 /// The static pods of `kube-apiserver`, `etcd`, `kube-controller-manager` or `kube-scheduler`.
 pub fn static_pods<'a>(cluster: &'a Cluster, component: &'a str) -> impl Iterator<Item = PodId> + 'a {
     let statics = cluster.workloads.iter().filter(|workload| workload.r#type == cluster::WorkloadType::Static);

@@ -3,6 +3,7 @@
 //! Every answer starts from a [`Survey`] of one cluster.
 
 pub mod apply;
+pub mod check;
 pub mod control_plane;
 pub mod distribution;
 pub mod export;

@@ -164,6 +164,12 @@ impl Cluster {
         self.workload_of_pod[pod.index()]
     }
 
+    /// The spec in a workload's template, or else that of a pod, where the input lacks the controller.
+    pub fn spec_of<'a>(&'a self, workload: &'a Workload) -> Option<&'a PodSpec> {
+        let template = workload.controller.as_ref().map(|controller| &*controller.template().spec);
+        template.or_else(|| workload.pods.first().map(|&pod| &*self[pod].spec))
+    }
+
     /// The volume that a claim is bound to.
     pub fn volume_of(&self, namespace: &str, claim: &str) -> Option<&PersistentVolume> {
         self.volumes.named(&self.claims.get(namespace, claim)?.spec.volume_name)

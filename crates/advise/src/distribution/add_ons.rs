@@ -1,6 +1,6 @@
 //! Tells the cluster's own machinery from the applications that it runs.
 
-use cluster::{Cluster, Labels, PodSpec, Workload, WorkloadType};
+use cluster::{Cluster, Labels, Workload, WorkloadType};
 
 use crate::Survey;
 
@@ -82,16 +82,11 @@ pub fn is_add_on(survey: &Survey, workload: &Workload) -> bool {
         || survey.distribution().profile().add_on_namespaces.contains(&namespace)
         || workload.name.split('-').any(|word| matches!(word, "csi" | "cni"))
         || labels_of(survey.cluster, workload).any(is_marked)
-        || spec_of(survey.cluster, workload).is_some_and(|spec| spec.priority_class_name.starts_with("system-"))
+        || survey.cluster.spec_of(workload).is_some_and(|spec| spec.priority_class_name.starts_with("system-"))
 }
 
 /// The labels of its controller, then those of a pod, which are all there is where the input lacks the controller.
 pub(super) fn labels_of<'a>(cluster: &'a Cluster, workload: &'a Workload) -> impl Iterator<Item = &'a Labels> {
     let own = workload.controller.iter().map(|controller| &controller.metadata.labels);
     own.chain(workload.pods.first().map(|&pod| &cluster[pod].metadata.labels))
-}
-
-fn spec_of<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<&'a PodSpec> {
-    let template = workload.controller.as_ref().map(|controller| &*controller.template().spec);
-    template.or_else(|| workload.pods.first().map(|&pod| &*cluster[pod].spec))
 }

@@ -36,6 +36,6 @@ impl ConfiguredTaints {
 }
 
 /// Network and storage agents lift keys such as `node.cilium.io/agent-not-ready` once they run.
-fn is_lifted_at_start_up(taint: &Taint) -> bool {
+pub(crate) fn is_lifted_at_start_up(taint: &Taint) -> bool {
     taint.is_automatic() || ["not-ready", "uninitialized", "unregistered"].iter().any(|end| taint.key.ends_with(end))
 }

@@ -30,6 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub use add_ons::is_add_on;
 pub use configured::ConfiguredTaints;
+pub(crate) use configured::is_lifted_at_start_up;
 pub use reverter::reverter;
 
 use crate::Survey;

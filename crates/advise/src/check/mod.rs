@@ -1,0 +1,72 @@
+//! Is the control plane isolated and highly available? Each finding has one file in `rules`.
+
+mod notes;
+mod report;
+mod rules;
+mod scene;
+#[cfg(test)]
+mod testing;
+mod voting;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use report::{Finding, IgnoredFinding, Remark, Report, Severity};
+pub use rules::RULES;
+
+use self::notes::Notes;
+use self::scene::Scene;
+use crate::journal::{self, JournalError};
+use crate::{Policy, Survey};
+
+/// One kind of finding.
+#[derive(Serialize, JsonSchema)]
+pub struct Rule {
+    /// Policies and scripts hold it, so it never changes and is never reused.
+    pub code: &'static str,
+    /// The highest that its findings can have.
+    pub severity: Severity,
+    /// One sentence, without its full stop.
+    pub title: &'static str,
+    /// When it is reported, and why that matters.
+    pub why: &'static str,
+    pub remedy: &'static str,
+    #[serde(skip)]
+    run: fn(&Scene, &mut Notes),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not the code of a finding: write one of {choices}", choices = RULES.iter().map(|rule| rule.code).sorted().join(", "))]
+pub struct NoSuchCode(String);
+
+#[derive(Debug, thiserror::Error)]
+pub enum CheckError {
+    #[error("the policy ignores a finding that does not exist")]
+    Ignored(#[from] NoSuchCode),
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+}
+
+impl Rule {
+    pub fn named(code: &str) -> Result<&'static Self, NoSuchCode> {
+        RULES.iter().find(|rule| rule.code == code).ok_or_else(|| NoSuchCode(code.to_owned()))
+    }
+}
+
+/// Refuses a policy that ignores a code that does not exist: a misspelt one would silently ignore nothing.
+pub fn validate(policy: &Policy) -> Result<(), NoSuchCode> {
+    policy.ignored.iter().try_for_each(|ignored| Rule::named(&ignored.code).map(drop))
+}
+
+pub fn check(survey: &Survey) -> Result<Report, CheckError> {
+    validate(survey.policy)?;
+    let scene = Scene::new(survey, journal::decided(survey.cluster)?.taint);
+    let run = |rule: &'static Rule| {
+        let mut notes = Notes::new(rule, survey.policy);
+        (rule.run)(&scene, &mut notes);
+        notes.finish()
+    };
+    Ok(Report::merged(RULES.par_iter().map(run).collect()))
+}

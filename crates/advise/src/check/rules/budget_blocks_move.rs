@@ -1,0 +1,90 @@
+use std::collections::BTreeMap;
+
+use cluster::{Effect, NodeId, PodSpec, Taint, WorkloadType, keys};
+use rustc_hash::FxHashMap;
+use simulate::budget::{covering, disruptions_allowed};
+
+use crate::check::notes::{Case, Notes, Words};
+use crate::check::scene::{Scene, closing_taints};
+use crate::check::{Rule, Severity};
+use crate::words::some_of;
+
+pub const RULE: Rule = Rule {
+    code: "budget-blocks-move",
+    severity: Severity::Warning,
+    title: "A disruption budget would block moving a pod off the control plane",
+    why: "A pod on the control plane does not tolerate the taint, and its PodDisruptionBudget allows no disruption, \
+          as with one replica under `minAvailable: 1`. An eviction is refused, and `kubectl drain` waits for ever. \
+          Budgets restrain neither a rolling restart, nor a NoExecute taint, nor the loss of a node.",
+    remedy: "Add a replica, or move a Deployment with a rolling restart, which starts the new pod first. \
+             `quarterdeck plan --move` checks that the extra pod fits.",
+    run,
+};
+
+fn run(scene: &Scene, notes: &mut Notes) {
+    let cluster = scene.cluster;
+    if !scene.can_isolate() {
+        return;
+    }
+    let (mut blocked, mut is_spent) = (BTreeMap::new(), FxHashMap::default());
+    for (node, pod) in scene.active_pods_on(scene.control_plane) {
+        let id = cluster.workload_of(pod);
+        let is_movable = matches!(
+            cluster[id].r#type,
+            WorkloadType::Deployment | WorkloadType::ReplicaSet | WorkloadType::StatefulSet
+        );
+        if !is_movable
+            || !cluster[pod].is_ready()
+            || blocked.contains_key(&id)
+            || may_stay(scene, &cluster[pod].spec, node)
+        {
+            continue;
+        }
+        let spent = covering(cluster, pod).find(|budget| {
+            let key = (&budget.metadata.namespace, &budget.metadata.name);
+            *is_spent.entry(key).or_insert_with(|| disruptions_allowed(cluster, budget) == 0)
+        });
+        let detail = |name| format!("budget {name}, on {}", cluster[node].name());
+        blocked.extend(spent.map(|budget| (id, Case::new(&cluster[id], detail(&budget.metadata.name)))));
+    }
+    notes.group(Severity::Warning, blocked.into_values(), |cases| {
+        Words::new(
+            format!("A disruption budget allows no eviction, so a drain would wait for ever: {}.", some_of(cases)),
+            "Add a replica, or move a Deployment by a rolling restart: `quarterdeck plan --move` checks that the extra \
+             pod fits.",
+        )
+    });
+}
+
+/// A node that is not tainted yet is taken to get the chosen taint, or else the usual one.
+fn may_stay(scene: &Scene, spec: &PodSpec, node: NodeId) -> bool {
+    match (scene.closed.contains(node), &scene.chosen_taint) {
+        (true, _) => closing_taints(&scene.cluster[node]).all(|taint| spec.tolerates(taint)),
+        (false, Some(taint)) => spec.tolerates(taint),
+        (false, None) => spec.tolerates(&Taint::new(keys::CONTROL_PLANE, "", Effect::NoSchedule)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sketch::{Sketch, WorkloadSketch, budget, deployment};
+
+    use super::*;
+    use crate::check::testing::TAINT;
+
+    fn guarded(nodes: &[&str], change: fn(WorkloadSketch) -> WorkloadSketch) -> Sketch {
+        Sketch::with_nodes(1, 1).with(change(deployment("shop/pay").on(nodes))).with(budget("shop/pay", 1))
+    }
+
+    #[test]
+    fn one_replica_under_min_available_one_cannot_be_evicted() {
+        RULE.finds(&guarded(&["cp-1"], |it| it), Severity::Warning, &["pay"]).says("budget pay, on cp-1");
+    }
+
+    #[test]
+    fn a_spare_replica_or_no_need_to_move_is_spared() {
+        RULE.spares(&guarded(&["cp-1", "worker-1"], |it| it));
+        RULE.spares(&guarded(&["worker-1"], |it| it));
+        RULE.spares(&guarded(&["cp-1"], |it| it.tolerates(TAINT)));
+    }
+}

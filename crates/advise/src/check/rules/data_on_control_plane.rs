@@ -1,0 +1,163 @@
+use std::collections::BTreeMap;
+
+use cluster::{Claim, Kind, NodeSet, PersistentVolume, WorkloadId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ObjectRef;
+use crate::check::notes::{Case, Notes, Words};
+use crate::check::scene::Scene;
+use crate::check::{Rule, Severity};
+use crate::words::some_of;
+
+pub const RULE: Rule = Rule {
+    code: "data-on-control-plane",
+    severity: Severity::Warning,
+    title: "An application keeps its data on a control-plane disk",
+    why: "A local volume ties its pods to one node, whatever room the workers have: once that node is tainted, the \
+          next pod has nowhere to go. A hostPath folder ties nothing, so a pod that moves finds it empty. Either \
+          shares a disk with the datastore. A claim that nothing uses now is only information.",
+    remedy: "Copy the data to a volume on a worker, or let the application tolerate the taint and stay. Never delete \
+             the claim to free the pod: the volume may hold the only copy.",
+    run,
+};
+
+/// Folders that belong to the node, which a pod reads wherever it runs.
+const SYSTEM_FOLDERS: [&str; 13] = [
+    "/dev",
+    "/etc",
+    "/lib",
+    "/proc",
+    "/run",
+    "/sys",
+    "/tmp",
+    "/usr",
+    "/var/log",
+    "/var/run",
+    "/var/lib/containerd",
+    "/var/lib/docker",
+    "/var/lib/kubelet",
+];
+
+type Pinned<'a> = FxHashMap<(&'a str, &'a str), NodeSet>;
+
+fn run(scene: &Scene, notes: &mut Notes) {
+    let cluster = scene.cluster;
+    if !scene.can_isolate() {
+        return;
+    }
+    let pinned = pinned_claims(scene);
+    let (mut places, used) = users_of(scene, &pinned);
+    let mut unseen = Vec::new();
+    for (node, pod) in scene.active_pods_on(scene.control_plane) {
+        let (id, namespace, spec) = (cluster.workload_of(pod), &cluster[pod].metadata.namespace, &cluster[pod].spec);
+        let volumes = || spec.claim_names().map(|claim| cluster.volume_of(namespace, claim));
+        if spec.host_paths().any(|path| holds_data(path)) || volumes().flatten().any(PersistentVolume::is_on_a_node) {
+            places.entry(id).or_default().insert(node);
+        }
+        let are_volumes_read =
+            cluster.has_read(Kind::PersistentVolume) && cluster.has_read(Kind::PersistentVolumeClaim);
+        if !are_volumes_read && volumes().next().is_some() && scene.is_application(&cluster[id]) {
+            unseen.push(cluster[pod].metadata.path());
+        }
+    }
+    if !unseen.is_empty() {
+        notes.unknown(format!(
+            "Where the data of {} lies is unknown: claims or volumes were not read.",
+            some_of(unseen)
+        ));
+    }
+    let cases = places.iter().filter(|(id, _)| scene.is_application(&cluster[**id]));
+    notes.group(Severity::Warning, cases.map(|(&id, nodes)| Case::new(&cluster[id], scene.names(nodes))), |cases| {
+        Words::new(
+            format!("Data lies on control-plane disks, and will not follow a pod to a worker: {}.", some_of(cases)),
+            "Migrate the data to a worker, or tolerate the taint and stay. Do not delete the claim.",
+        )
+    });
+    let idle = cluster.claims.iter().filter(|claim| !used.contains(&key_of(claim))).filter_map(|claim| {
+        let nodes = pinned.get(&key_of(claim))?;
+        Some(Case::new(ObjectRef::new(Kind::PersistentVolumeClaim, &claim.metadata), scene.names(nodes)))
+    });
+    notes.group(Severity::Info, idle, |cases| {
+        Words::new(
+            format!("Claims with no user in the input are bound to control-plane disks: {}.", some_of(cases)),
+            "A pod that mounts one can run only there. Migrate the data before it is needed again.",
+        )
+    });
+}
+
+fn key_of(claim: &Claim) -> (&str, &str) {
+    (&claim.metadata.namespace, &claim.metadata.name)
+}
+
+fn holds_data(path: &str) -> bool {
+    let path = std::path::Path::new(path);
+    let is_socket = path.extension().is_some_and(|extension| extension == "sock");
+    path.parent().is_some() && !is_socket && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
+}
+
+/// The claims whose volume is a disk that only control-plane nodes reach.
+fn pinned_claims<'a>(scene: &Scene<'a, '_>) -> Pinned<'a> {
+    let pinned = |claim: &'a Claim| {
+        let volume = scene.cluster.volumes.named(&claim.spec.volume_name)?;
+        let terms = volume.spec.node_affinity.required.as_ref()?.node_selector_terms.iter();
+        let mut keys = terms.flat_map(|term| &term.match_expressions).map(|requirement| &requirement.key);
+        let is_local = volume.is_on_a_node()
+            || keys.any(|key| key.contains("host") || key.ends_with("node") || key.ends_with("nodename"));
+        let nodes = is_local.then(|| scene.world.model.nodes_reaching(volume))?;
+        (!nodes.is_empty() && nodes.is_subset_of(scene.control_plane)).then(|| (key_of(claim), nodes))
+    };
+    scene.cluster.claims.iter().filter_map(pinned).collect()
+}
+
+/// The nodes that hold each workload's pinned claims, and the claims that have a user.
+fn users_of<'a>(
+    scene: &Scene<'a, '_>,
+    pinned: &Pinned<'a>,
+) -> (BTreeMap<WorkloadId, NodeSet>, FxHashSet<(&'a str, &'a str)>) {
+    let (cluster, mut places, mut used) = (scene.cluster, BTreeMap::<_, NodeSet>::new(), FxHashSet::default());
+    for id in cluster.workload_ids().filter(|&id| !pinned.is_empty() && scene.is_in_use(&cluster[id])) {
+        let workload = &cluster[id];
+        let specs = workload.pods.iter().map(|&pod| &*cluster[pod].spec).chain(cluster.spec_of(workload));
+        for claim in specs.flat_map(|spec| spec.claim_names()) {
+            if let Some((key, nodes)) = pinned.get_key_value(&(workload.namespace.as_str(), claim.as_str())) {
+                places.entry(id).or_default().add_all(nodes);
+                used.insert(*key);
+            }
+        }
+    }
+    (places, used)
+}
+
+#[cfg(test)]
+mod tests {
+    use sketch::{Sketch, cron_job, deployment, local_volume, stateful_set};
+
+    use super::*;
+
+    fn database(workers: usize, node: &str) -> Sketch {
+        Sketch::with_nodes(1, workers)
+            .with(stateful_set("data/db").on(&[node]).claim_template("data"))
+            .with(local_volume("data/data-db-0", node))
+    }
+
+    #[test]
+    fn volumes_and_folders_count_even_where_no_pod_runs_now() {
+        let sketch = database(1, "cp-1")
+            .with(cron_job("data/dump").claim("dumps"))
+            .with(local_volume("data/dumps", "cp-1"))
+            .with(deployment("data/wiki").on(&["cp-1"]).host_path("pages", "/srv/wiki"));
+        RULE.finds(&sketch, Severity::Warning, &["db", "dump", "wiki"]).says("data/db (cp-1)");
+        RULE.finds(&Sketch::with_nodes(1, 1).with(local_volume("data/old", "cp-1")), Severity::Info, &["old"]);
+    }
+
+    #[test]
+    fn data_on_a_worker_or_on_the_only_node_and_system_folders_are_spared() {
+        RULE.spares(&database(1, "worker-1").with(deployment("a/b").on(&["cp-1"]).host_path("time", "/etc/localtime")));
+        RULE.spares(&database(0, "cp-1"));
+    }
+
+    #[test]
+    fn without_volumes_it_is_unknown() {
+        assert_eq!(RULE.spares(&database(1, "cp-1").without("PersistentVolume")).unknown.len(), 1);
+    }
+}

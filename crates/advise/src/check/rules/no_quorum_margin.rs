@@ -1,0 +1,72 @@
+use simulate::quorum::majority;
+
+use crate::check::notes::{Notes, Words, agreeing};
+use crate::check::scene::Scene;
+use crate::check::{Rule, Severity};
+use crate::quorum::{DatastoreKind, Group};
+use crate::words::{count, some_of};
+
+pub const RULE: Rule = Rule {
+    code: "no-quorum-margin",
+    severity: Severity::Error,
+    title: "Members are down, and the quorum has little or no margin left",
+    why: "A voter that is down still counts towards the size of the quorum. It is an error when the next failure, or \
+          the next reboot, would stop the control plane, and a warning while there is some margin left.",
+    remedy: "Bring the member back before any maintenance. If it is gone for good, remove it from the datastore \
+             before adding its replacement: adding first raises the quorum.",
+    run,
+};
+
+fn run(scene: &Scene, notes: &mut Notes) {
+    let datastore = &scene.datastore;
+    if datastore.groups.is_empty() && datastore.kind != DatastoreKind::Managed {
+        notes.unknown(format!("The datastore's quorum is unknown.{}", scene.assumptions()));
+    }
+    scene.voting_groups().filter(|group| group.voters > 1).for_each(|group| judge(scene, group, notes));
+}
+
+fn judge(scene: &Scene, group: &Group, notes: &mut Notes) {
+    let (name, voters, assumed) = (scene.name_of_group(group), group.voters, scene.assumptions());
+    let down: Vec<_> = group.down().map(|member| &member.name).collect();
+    let (severity, margin) = match group.spare() {
+        Some(0) if down.is_empty() => return,
+        Some(spare) if down.is_empty() => {
+            return notes.passed(format!("{name} has {voters} voters, and survives losing {spare}.{assumed}"));
+        }
+        Some(0) => (Severity::Error, "the next failure stops the control plane".to_owned()),
+        Some(spare) => (Severity::Warning, format!("it survives {}", count(spare, "more failure"))),
+        None => (Severity::Error, "too few appear to be left".to_owned()),
+    };
+    let message = format!(
+        "{} {} down. {name} needs {} of {voters} voters, so {margin}.{assumed}",
+        some_of(&down),
+        agreeing(down.len(), "is", "are"),
+        majority(voters),
+    );
+    let fix = "Bring it back before any maintenance. If it is gone for good, remove the member before adding another.";
+    notes.whole(severity, scene.member_refs(group.down()), Words::new(message, fix));
+}
+
+#[cfg(test)]
+mod tests {
+    use sketch::{Sketch, node};
+
+    use super::*;
+    use crate::check::testing::isolated;
+
+    fn one_down_and(up: usize) -> Sketch {
+        Sketch::with_nodes(up, 1).with(node("cp-9").control_plane().unreachable())
+    }
+
+    #[test]
+    fn a_dead_member_still_counts() {
+        RULE.finds(&one_down_and(2), Severity::Error, &["cp-9"]).says("the next failure stops the control plane");
+        RULE.finds(&one_down_and(4), Severity::Warning, &["cp-9"]).says("survives 1 more failure");
+    }
+
+    #[test]
+    fn a_dead_worker_does_not() {
+        let report = RULE.spares(&isolated().with(node("worker-9").unreachable()));
+        assert!(report.passed[0].message.contains("3 voters, and survives losing 1"));
+    }
+}

@@ -1,0 +1,84 @@
+//! The findings of `check` as a SARIF 2.1.0 log.
+
+use std::path::PathBuf;
+
+use advise::check::{Finding, RULES, Report, Rule, Severity};
+use serde_json::{Value, json};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+/// `files` are the dumps that were read; none for a live cluster.
+pub fn log(report: &Report, files: &[PathBuf]) -> Value {
+    let artifact = artifact(files);
+    let reported = report.findings.iter().map(|finding| result(finding, &artifact, json!([])));
+    let ignored = report.ignored.iter().map(|ignored| {
+        result(&ignored.finding, &artifact, json!([{"kind": "external", "justification": ignored.reason}]))
+    });
+    let unknown = report.unknown.iter().map(
+        |remark| json!({"level": "note", "message": message(&remark.message), "associatedRule": {"id": remark.code}}),
+    );
+    let driver = json!({
+        "name": env!("CARGO_PKG_NAME"),
+        "version": env!("CARGO_PKG_VERSION"),
+        "rules": RULES.iter().map(descriptor).collect::<Value>(),
+    });
+    let run = json!({
+        "tool": {"driver": driver},
+        "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": unknown.collect::<Value>()}],
+        "results": reported.chain(ignored).collect::<Value>(),
+    });
+    json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})
+}
+
+fn descriptor(rule: &Rule) -> Value {
+    json!({
+        "id": rule.code,
+        "shortDescription": {"text": format!("{}.", rule.title)},
+        "fullDescription": {"text": rule.why},
+        "help": {"text": rule.remedy},
+        "defaultConfiguration": {"level": level(rule.severity)},
+    })
+}
+
+fn result(finding: &Finding, artifact: &str, suppressions: Value) -> Value {
+    let objects = finding.objects.iter().map(|object| {
+        json!({"kind": "resource", "name": object.name, "fullyQualifiedName": format!("{}/{}", object.kind, object.path())})
+    });
+    json!({
+        "ruleId": finding.code,
+        "ruleIndex": RULES.iter().position(|rule| rule.code == finding.code),
+        "level": level(finding.severity),
+        "message": message(&format!("{} {}", finding.message, finding.fix)),
+        "locations": [{
+            "physicalLocation": {"artifactLocation": {"uri": artifact}},
+            "logicalLocations": objects.collect::<Value>(),
+        }],
+        "suppressions": suppressions,
+    })
+}
+
+/// Viewers read `[text](target)` as a link and `{0}` as a placeholder, and a cluster's text must be neither.
+fn message(text: &str) -> Value {
+    let text = text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]").replace('{', "{{").replace('}', "}}");
+    json!({"text": text})
+}
+
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Info => "note",
+    }
+}
+
+/// Code scanning services refuse a result that names no file, so a live cluster gets a stand-in.
+fn artifact(files: &[PathBuf]) -> String {
+    let Some(path) = files.iter().find(|path| path.as_os_str() != "-") else { return "cluster".to_owned() };
+    let encode = |&byte: &u8| match byte {
+        b'\\' if cfg!(windows) => "/".to_owned(),
+        b'-' | b'.' | b'_' | b'/' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    let encoded: String = path.as_os_str().as_encoded_bytes().iter().map(encode).collect();
+    if path.is_absolute() { format!("file:///{}", encoded.trim_start_matches('/')) } else { encoded }
+}

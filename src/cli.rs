@@ -30,6 +30,7 @@ enum Command {
     Undo(commands::undo::Args),
     Quorum(commands::quorum::Args),
     Export(commands::export::Args),
+    Snapshot(commands::snapshot::Args),
 }
 
 impl Cli {
@@ -42,6 +43,7 @@ impl Cli {
             Command::Undo(args) => commands::undo::run(args, globals),
             Command::Quorum(args) => commands::quorum::run(args, globals),
             Command::Export(args) => commands::export::run(args, globals),
+            Command::Snapshot(args) => commands::snapshot::run(args, globals),
         }
     }
 }

@@ -12,6 +12,7 @@ mod signals;
 mod source;
 mod terminal;
 mod text;
+mod whole_file;
 
 use std::process::ExitCode;
 

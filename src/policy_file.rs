@@ -1,8 +1,16 @@
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use advise::Policy;
-use anyhow::Result;
+use advise::policy::LARGEST_FILE;
+use anyhow::{Context, Result};
 
 pub fn read(path: &Path) -> Result<Policy> {
-    anyhow::bail!("cannot read {}", path.display())
+    let read = || {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
+        anyhow::Ok(Policy::parse(&bytes)?)
+    };
+    read().with_context(|| format!("cannot read the policy {}", path.display()))
 }

@@ -5,4 +5,5 @@ pub mod check;
 pub mod export;
 pub mod plan;
 pub mod quorum;
+pub mod snapshot;
 pub mod undo;

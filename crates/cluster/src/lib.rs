@@ -4,12 +4,29 @@
 //! A [`Cluster`] is built from records, whatever their order or source.
 
 /// Declares structs that mirror a part of an API object: camel case, and every field optional.
+/// A field that has its default is not written, since it reads back the same.
 macro_rules! api_structs {
-    ($($item:item)*) => {$(
+    ($(
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident {
+            $($(#[$field_attribute:meta])* $field_visibility:vis $field:ident: $type:ty,)*
+        }
+    )*) => {$(
         #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         #[serde(default, rename_all = "camelCase")]
-        $item
+        $(#[$attribute])*
+        $visibility struct $name {
+            $(
+                #[serde(skip_serializing_if = "crate::is_default")]
+                $(#[$field_attribute])*
+                $field_visibility $field: $type,
+            )*
+        }
     )*};
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Declares enums that mirror an API string.

@@ -29,21 +29,24 @@ api_enums! {
 api_structs! {
     pub struct Taint {
         pub key: Text,
-        #[serde(skip_serializing_if = "str::is_empty")]
         pub value: Text,
         pub effect: Effect,
     }
+}
 
-    pub struct Toleration {
-        #[serde(skip_serializing_if = "str::is_empty")]
-        pub key: Text,
-        pub operator: TolerationOperator,
-        #[serde(skip_serializing_if = "str::is_empty")]
-        pub value: Text,
-        pub effect: Effect,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub toleration_seconds: Option<i64>,
-    }
+/// Unlike other defaults, the operator is written out: people read tolerations in patches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Toleration {
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub key: Text,
+    pub operator: TolerationOperator,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub value: Text,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub effect: Effect,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub toleration_seconds: Option<i64>,
 }
 
 impl Taint {

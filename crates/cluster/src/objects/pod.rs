@@ -41,7 +41,7 @@ api_structs! {
     }
 
     struct ApiPodStatus {
-        phase: Phase,
+        phase: Option<Phase>,
         conditions: Vec<Condition>,
         nominated_node_name: Text,
         container_statuses: Vec<ContainerStatus>,
@@ -95,7 +95,7 @@ impl Pod {
             [&held.allocated_resources, &held.resources.requests].iter().any(|list| !list.is_empty() && differs(list))
         });
         let ready = holds(&status.conditions, "Ready");
-        let ApiPodStatus { phase, nominated_node_name, .. } = status;
+        let (phase, nominated_node_name) = (status.phase.unwrap_or_default(), status.nominated_node_name);
         Ok(Self { metadata, spec: pool.spec(spec), node_name, nominated_node_name, phase, ready, resizing })
     }
 }
@@ -115,7 +115,7 @@ impl From<Pod> for ApiPod {
     fn from(pod: Pod) -> Self {
         let ready = Condition { r#type: "Ready".into(), status: "True".into(), reason: Text::default() };
         let status = ApiPodStatus {
-            phase: pod.phase,
+            phase: Some(pod.phase),
             conditions: pod.ready.then_some(ready).into_iter().collect(),
             nominated_node_name: pod.nominated_node_name,
             container_statuses: pod.resizing.into(),

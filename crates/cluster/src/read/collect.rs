@@ -1,5 +1,6 @@
 //! Decodes one file's objects on every core, and takes the results in the file's order.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::mem::take;
@@ -11,6 +12,7 @@ use flate2::write::DeflateEncoder;
 
 use super::error::{Fault, Limit};
 use super::item::{Contents, Envelope, Syntax, Unnamed};
+use super::transcode::Anchors;
 use crate::{Kind, Pool};
 
 const BATCH_BYTES: usize = 256 << 10;
@@ -162,10 +164,13 @@ impl Batch {
         for &piece in &self.pieces {
             let text;
             (text, rest) = rest.split_at(piece.length);
-            let Syntax::Json = piece.syntax;
-            if !contents.add(text, piece.line, unnamed, pool)? {
-                held.text.extend_from_slice(text);
-                held.pieces.push(piece);
+            let json = match piece.syntax {
+                Syntax::Json => Cow::Borrowed(text),
+                Syntax::Yaml => Cow::Owned(Anchors::default().transcode(text, piece.line)?),
+            };
+            if !contents.add(&json, piece.line, unnamed, pool)? {
+                held.text.extend_from_slice(&json);
+                held.pieces.push(Piece { length: json.len(), syntax: Syntax::Json, ..piece });
             }
         }
         Ok(if held.pieces.is_empty() { None } else { Some(held.deflate()?) })

@@ -6,8 +6,9 @@ use super::collect::{Collector, collect};
 use super::encoding::{self, BYTE_ORDER_MARK};
 use super::error::{Cause, Fault, shortened};
 use super::item::Contents;
+use super::transcode::Anchors;
 use super::window::Window;
-use super::{json, names, scan};
+use super::{json, names, scan, yaml};
 use crate::Pool;
 
 /// How much of a line or document we look at to tell what it is.
@@ -15,7 +16,7 @@ const GLANCE: usize = 4096;
 /// More lines of text than this before any document, and the file is taken for a log.
 const MOST_LEADING_LINES: usize = 200;
 const LOGS_START: &str = "==== START logs ";
-pub const LOGS_END: &str = "==== END logs ";
+const LOGS_END: &str = "==== END logs ";
 
 pub struct Refusal {
     pub fault: Fault,
@@ -55,6 +56,7 @@ struct Stream {
 #[derive(Debug, PartialEq, Eq)]
 enum Next {
     Json,
+    Yaml,
     /// So many bytes that mean nothing.
     Mark(usize),
     Comment,
@@ -69,7 +71,7 @@ enum Next {
 impl Stream {
     fn read(&mut self, window: &mut Window, out: &mut Collector) -> Result<(), Fault> {
         self.names_an_api_version = contains(window.peek(GLANCE)?, "apiVersion");
-        let mut remarks = 0;
+        let (mut remarks, mut anchors) = (0, Anchors::default());
         // The line on which the last JSON document ended. Only another may follow it there.
         let mut json_ended = 0;
         while !window.peek(1)?.is_empty() {
@@ -83,6 +85,10 @@ impl Stream {
                     window.skip_space()?;
                     json::document(window, out)?;
                     json_ended = window.line();
+                }
+                Next::Yaml if line != json_ended => {
+                    self.note_document(window.peek(GLANCE)?);
+                    yaml::document(window, &mut anchors, out)?;
                 }
                 Next::Logs => skip_logs(window)?,
                 Next::Failure => return Err(Fault::at(line, Cause::SavedError(first_line(window.peek(GLANCE)?)))),
@@ -129,6 +135,8 @@ impl Next {
         let after_bracket = || bytes[space + 1..].trim_ascii_start().first();
         match bytes.get(space) {
             None => Self::Mark(space),
+            // `kubectl get -o kyaml` prints braces, but no quotes around keys.
+            Some(b'{') if after_bracket().is_some_and(|byte| byte.is_ascii_alphabetic() || *byte == b'#') => Self::Yaml,
             Some(b'{') => Self::Json,
             Some(b'[') if after_bracket().is_none_or(|byte| b"{[]\"".contains(byte)) => Self::Json,
             _ if starts(BYTE_ORDER_MARK) => Self::Mark(BYTE_ORDER_MARK.len()),
@@ -155,6 +163,8 @@ impl Next {
             Self::Table
         } else if FAILURES.iter().any(|start| line.starts_with(start)) {
             Self::Failure
+        } else if starts_yaml(line) {
+            Self::Yaml
         } else if line.starts_with(|first: char| first.is_alphanumeric() || "[+$*=\u{1b}".contains(first)) {
             Self::Remark
         } else {
@@ -163,8 +173,38 @@ impl Next {
     }
 }
 
+/// A dash, or a key with at most one word after it, which tells it from `sudo: unable to resolve host`.
+fn starts_yaml(line: &str) -> bool {
+    let is_key = |key: &str| {
+        key.starts_with(|first: char| first.is_ascii_lowercase())
+            && key.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+    };
+    let is_value = |value: &str| {
+        let value = value.split(" #").next().unwrap_or_default();
+        value.is_empty()
+            || (value.starts_with([' ', '\t'])
+                && (!value.trim().contains(' ') || value.trim().starts_with(['{', '[', '"', '!', '&'])))
+    };
+    yaml::entry_indent(line.as_bytes()) == Some(0)
+        || line
+            .split_once(':')
+            .is_some_and(|(key, value)| is_key(key.trim_end().trim_matches(['"', '\''])) && is_value(value))
+}
+
+/// For a line that is not indented.
+pub fn ends_a_yaml_document(line: &[u8]) -> bool {
+    is_document_marker(line)
+        || line.starts_with(BYTE_ORDER_MARK.as_bytes())
+        || matches!(Next::of(line), Next::Logs | Next::Failure)
+}
+
+/// What kubectl says on the side, which may land in the middle of YAML.
+pub fn is_aside(line: &[u8]) -> bool {
+    line.starts_with(b"Warning: ") || line.starts_with(b"Cluster info dumped to ")
+}
+
 /// YAML's `---` or `...`.
-pub fn is_document_marker(line: &[u8]) -> bool {
+fn is_document_marker(line: &[u8]) -> bool {
     (line.starts_with(b"---") || line.starts_with(b"...")) && line.get(3).is_none_or(u8::is_ascii_whitespace)
 }
 

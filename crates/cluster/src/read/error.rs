@@ -56,7 +56,7 @@ pub enum Limit {
     Depth,
     #[error("the input has more than the limit of {} million objects", limits::OBJECTS / 1_000_000)]
     Objects,
-    #[error("YAML aliases add more than the limit of {} MiB to one object", limits::ALIAS_BYTES / MIB)]
+    #[error("YAML aliases expand it to more than the limit of {} times its size", limits::ALIAS_EXPANSION)]
     Aliases,
 }
 

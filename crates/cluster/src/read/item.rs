@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::error::{Cause, Fault, shortened};
+use super::error::{Cause, Fault, Limit, shortened};
 use super::scan;
 use super::window::lines_in;
 use crate::{Coverage, Kind, Pool, Record, Text, snapshot};
@@ -12,6 +12,7 @@ use crate::{Coverage, Kind, Pool, Record, Text, snapshot};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Json,
+    Yaml,
 }
 
 /// What to do with an object that does not name its kind.
@@ -120,6 +121,10 @@ impl Contents {
         struct List<'a> {
             #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
+        }
+        // Aliases can nest what the text does not.
+        if scan::value_len(json) == Err(scan::Stop::TooDeep) {
+            return Err(Fault::at(line, Limit::Depth));
         }
         let envelope = Envelope::parse(json, line)?;
         self.coverages.extend(envelope.coverage()?);

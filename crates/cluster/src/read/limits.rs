@@ -16,5 +16,7 @@ pub const OBJECT_BYTES: usize = 32 * MIB;
 pub const DEPTH: usize = 100;
 /// Objects kept, repeated ones included.
 pub const OBJECTS: usize = 2_000_000;
-/// Bytes that the aliases of one YAML object may add to it.
-pub const ALIAS_BYTES: usize = MIB;
+/// How many times its own size YAML may grow through aliases.
+pub const ALIAS_EXPANSION: usize = 20;
+/// What aliases may add to a file, however small it is.
+pub const FREE_ALIAS_BYTES: usize = 4 * MIB;

@@ -15,7 +15,9 @@ mod json;
 pub mod limits;
 mod names;
 mod scan;
+mod transcode;
 mod window;
+mod yaml;
 
 use std::fs::File;
 use std::io::{self, Read};

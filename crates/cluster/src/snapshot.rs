@@ -1,6 +1,6 @@
 //! A cluster saved as an ordinary `List`, with one more key that says what the source covered.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use rayon::prelude::*;
@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Cluster, Coverage, Kind, Record, Text};
-
-mod tidy;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -48,39 +46,58 @@ pub(crate) fn coverage(stamp: &Value) -> Result<Coverage, SnapshotError> {
     })
 }
 
-/// Writes JSON with one object on each line, in a fixed order, so that two snapshots can be compared with `diff`.
-pub fn write(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
-    let names = |kinds: &BTreeSet<Kind>| kinds.iter().map(|kind| kind.name().into()).collect();
-    let Coverage { read, refused, server_version } = &cluster.coverage;
-    let stamp = Stamp {
-        format_version: FORMAT_VERSION,
-        server_version: server_version.clone(),
-        kinds_read: names(read),
-        kinds_refused: names(refused),
-    };
-    let stamp = in_ascii(serde_json::to_string(&stamp)?);
+/// Writes one object on each line, in a fixed order, so that two snapshots can be compared with `diff`.
+pub fn write_json(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
+    let stamp = in_ascii(serde_json::to_string(&Stamp::of(&cluster.coverage))?);
     write!(out, "{{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"quarterdeck\": {stamp},\n  \"items\": [")?;
-    let mut separator = "";
-    for records in cluster.records().chunks(4096) {
-        for line in records.par_iter().map(line).collect::<serde_json::Result<Vec<_>>>()? {
-            write!(out, "{}\n    {line}", std::mem::replace(&mut separator, ","))?;
-        }
-    }
+    write_items(cluster, ",", out, |item| Ok(format!("\n    {}", in_ascii(serde_json::to_string(&item)?))))?;
     out.write_all(b"\n  ]\n}\n")
 }
 
-fn line(record: &Record) -> serde_json::Result<String> {
-    #[derive(Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Object {
-        api_version: &'static str,
-        kind: &'static str,
-        #[serde(flatten)]
-        fields: Value,
+/// The kind comes last, as from kubectl, so that a file that was cut short is refused.
+pub fn write_yaml(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
+    let stamp = BTreeMap::from([("quarterdeck", Stamp::of(&cluster.coverage))]);
+    write!(out, "apiVersion: v1\n{}items:\n", serde_saphyr::to_string(&stamp).map_err(io::Error::other)?)?;
+    write_items(cluster, "", out, |item| serde_saphyr::to_string(&vec![item]).map_err(io::Error::other))?;
+    out.write_all(b"kind: List\n")
+}
+
+impl Stamp {
+    fn of(coverage: &Coverage) -> Self {
+        let names = |kinds: &BTreeSet<Kind>| kinds.iter().map(|kind| kind.name().into()).collect();
+        Self {
+            format_version: FORMAT_VERSION,
+            server_version: coverage.server_version.clone(),
+            kinds_read: names(&coverage.read),
+            kinds_refused: names(&coverage.refused),
+        }
     }
-    let kind = record.kind();
-    let object = Object { api_version: kind.api_version(), kind: kind.name(), fields: tidy::without_defaults(record)? };
-    serde_json::to_string(&object).map(in_ascii)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Item<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    #[serde(flatten)]
+    record: &'a Record,
+}
+
+fn write_items(
+    cluster: &Cluster,
+    separator: &str,
+    out: &mut dyn Write,
+    spell: impl Fn(Item) -> io::Result<String> + Sync,
+) -> io::Result<()> {
+    let spell =
+        |record: &Record| spell(Item { api_version: record.kind().api_version(), kind: record.kind().name(), record });
+    let mut before = "";
+    for records in cluster.records().chunks(4096) {
+        for item in records.par_iter().map(spell).collect::<io::Result<Vec<_>>>()? {
+            write!(out, "{}{item}", std::mem::replace(&mut before, separator))?;
+        }
+    }
+    Ok(())
 }
 
 /// Escapes all else, so that a snapshot is safe to print and survives any shell's idea of its encoding.

@@ -115,7 +115,11 @@ impl Lease {
                 json!({"holderIdentity": self.identity, "leaseDurationSeconds": duration, "acquireTime": now});
         }
         lease["spec"]["renewTime"] = now.into();
-        Ok(self.objects.put(&self.address, &lease).await?.is_some())
+        if self.objects.put(&self.address, &lease).await?.is_some() {
+            return Ok(true);
+        }
+        // If an answer was lost, the second try ran into the first.
+        Ok(self.objects.get(&self.address).await?.is_some_and(|stored| stored["spec"] == lease["spec"]))
     }
 
     /// Ends once the Lease is another's, or may be.

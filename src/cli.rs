@@ -26,6 +26,7 @@ pub struct Cli {
 enum Command {
     Check(commands::check::Args),
     Plan(commands::plan::Args),
+    Explain(commands::explain::Args),
     Apply(commands::apply::Args),
     Undo(commands::undo::Args),
     Quorum(commands::quorum::Args),
@@ -39,6 +40,7 @@ impl Cli {
         match self.command {
             Command::Check(args) => commands::check::run(args, globals),
             Command::Plan(args) => commands::plan::run(args, globals),
+            Command::Explain(args) => commands::explain::run(args, globals),
             Command::Apply(args) => commands::apply::run(args, globals),
             Command::Undo(args) => commands::undo::run(args, globals),
             Command::Quorum(args) => commands::quorum::run(args, globals),
@@ -68,6 +70,17 @@ pub struct Globals {
 }
 
 impl Globals {
+    /// The flags that give another command the same cluster and policy.
+    pub fn flags(&self) -> Vec<String> {
+        let given = [
+            ("--policy", self.policy.as_ref().map(|path| path.display().to_string())),
+            ("--control-plane-selector", self.control_plane_selector.as_ref().map(ToString::to_string)),
+            ("--distribution", self.distribution.map(|it| it.to_string())),
+        ];
+        let given = given.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        self.source.flags().into_iter().chain(given).collect()
+    }
+
     /// The policy file, if any, under these flags.
     pub fn load_policy(&self) -> Result<Policy> {
         let mut policy = self.policy.as_deref().map(policy_file::read).transpose()?.unwrap_or_default();

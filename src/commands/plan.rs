@@ -45,6 +45,16 @@ pub struct PlanFlags {
 }
 
 impl PlanFlags {
+    pub fn as_typed(&self) -> Vec<String> {
+        let taint = self.taint.iter().map(|taint| ("--taint", taint.to_string()));
+        let labels = self.label.iter().map(|(key, value)| ("--label", format!("{key}={value}")));
+        let fixes = self.fix.iter().map(|name| ("--fix", name.to_string()));
+        let accepts = self.accept.iter().map(|name| ("--accept", name.to_string()));
+        let valued = taint.chain(labels).chain(fixes).chain(accepts).flat_map(|(flag, value)| [flag.to_owned(), value]);
+        let switches = [("--move", self.move_pods), ("--expect-workers", self.expect_workers)];
+        valued.chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned())).collect()
+    }
+
     pub fn over(&self, mut policy: Policy) -> (Policy, Request) {
         policy.taint = self.taint.clone().or(policy.taint);
         policy.labels = policy.labels.merged(&self.label.iter().cloned().collect());
@@ -70,9 +80,13 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     document.print(globals.output, |page, plan| {
         text::heading(page, &survey, &source.name);
         text::plan::outlook(page, plan);
+        text::plan::alternatives(page, plan);
+        text::plan::patches(page, plan);
         text::plan::steps(page, plan);
-        page.line(globals.source.flags().join(" "));
+        page.gap();
         text::not_checked(page, &survey);
+        let verb = if globals.source.is_live() { "apply" } else { "plan" };
+        text::plan::next(page, plan, verb, &[globals.flags(), args.flags.as_typed()].concat());
     })?;
     Ok(Answer::no_if(args.exit_code && !document.body.safe))
 }

@@ -1,13 +1,248 @@
-use advise::plan::Plan;
+use advise::plan::{Blocker, BlockerCode, Move, Outcome, Outlook, Plan, Step};
+use advise::words::{count, shell_word, some_of};
+use itertools::Itertools;
 
-use super::Page;
+use super::{Page, Tone, traffic};
+
+/// More rows than this in one section are summed up; JSON has them all.
+pub(super) const MOST_ROWS: usize = 40;
 
 /// The verdict and what becomes of each workload.
 pub fn outlook(page: &mut Page, plan: &Plan) {
-    page.line(plan.safe);
+    let Some(taint) = &plan.taint else {
+        return plan
+            .blockers
+            .iter()
+            .for_each(|blocker| page.paragraph("", format!("Nothing to plan: {}.", blocker.message)));
+    };
+    page.styled(Tone::Strong, format!("Taint {} with {taint}", some_of(&plan.nodes)));
+    verdict(page, plan);
+    for (outcome, tone, title) in [
+        (Outcome::Breaks, Tone::Bad, "BREAKS"),
+        (Outcome::Unknown, Tone::Warning, "UNKNOWN"),
+        (Outcome::Shrinks, Tone::Warning, "SHRINKS"),
+    ] {
+        section(page, plan, outcome, tone, title);
+    }
+    traffic::losses(page, &plan.traffic);
+    section(page, plan, Outcome::Moves, Tone::Strong, "MOVES");
+    stays(page, plan);
+    page.gap();
+    if !plan.waiting_for_workers.is_empty() {
+        page.paragraph(
+            "Pending until a worker joins: ",
+            plan.waiting_for_workers.iter().map(|it| it.path()).format(", "),
+        );
+    }
+    if let Some(fullest) = plan.load.first() {
+        let (node, cpu, memory) = (&fullest.node, fullest.cpu_percent, fullest.memory_percent);
+        page.paragraph(
+            "",
+            format!("Fullest worker afterwards: {node}, with {cpu}% of its CPU and {memory}% of its memory requested."),
+        );
+    }
+    plan.notes.iter().for_each(|note| page.paragraph("", note));
+}
+
+fn verdict(page: &mut Page, plan: &Plan) {
+    if plan.safe {
+        let has_losses =
+            plan.workloads.iter().any(|it| it.outcome.blocks()) || plan.traffic.iter().any(|it| it.is_public());
+        let text = if has_losses {
+            "nothing breaks but what is accepted or waived."
+        } else {
+            "nothing breaks, now or at the next restart, run or rollout."
+        };
+        return page.tagged_paragraph(Tone::Good, "SAFE: ", text);
+    }
+    let of = |code| plan.blockers.iter().filter(|blocker| blocker.code == code).count();
+    let general = plan
+        .blockers
+        .iter()
+        .filter(|blocker| blocker.object.is_none())
+        .map(|blocker: &Blocker| blocker.message.clone());
+    let counted = [
+        (of(BlockerCode::WorkloadBreaks), "workload", "would break"),
+        (of(BlockerCode::WorkloadUnknown), "workload", "may break"),
+        (of(BlockerCode::TrafficLost), "entry point", "would lose addresses"),
+    ];
+    let counted = counted
+        .into_iter()
+        .filter(|(number, ..)| *number > 0)
+        .map(|(number, noun, verb)| format!("{} {verb}", count(number, noun)));
+    page.tagged_paragraph(Tone::Bad, "NOT SAFE: ", format!("{}.", general.chain(counted).join("; ")));
+}
+
+fn section(page: &mut Page, plan: &Plan, outcome: Outcome, tone: Tone, title: &str) {
+    let mut members: Vec<_> = plan.workloads.iter().filter(|it| it.outcome == outcome).collect();
+    members.sort_by_key(|it| (it.when, !it.is_dns));
+    for group in members.chunk_by(|a, b| a.when == b.when) {
+        page.gap();
+        page.tagged(
+            tone,
+            title,
+            format!("{} (ready pods before -> after)", group[0].when.map(|it| it.to_string()).unwrap_or_default()),
+        );
+        page.table("  ", &group.iter().take(MOST_ROWS).flat_map(|it| rows(it)).collect_vec());
+        and_more(page, group.len());
+    }
+}
+
+pub(super) fn and_more(page: &mut Page, rows: usize) {
+    if rows > MOST_ROWS {
+        page.line(format!("  and {} more, which -o json lists", rows - MOST_ROWS));
+    }
+}
+
+fn rows(outlook: &Outlook) -> Vec<Vec<String>> {
+    let mut lines = outlook.reasons.clone();
+    if !outlook.loses_empty_dirs.is_empty() {
+        lines.push(format!("loses emptyDir {}", outlook.loses_empty_dirs.iter().format(", ")));
+    }
+    if let Some(fix) = &outlook.fix {
+        let restarts = if fix.restarts { " (restarts its pods)" } else { "" };
+        lines.push(format!("{}: {}{restarts}", if outlook.fixed { "fixed" } else { "fix" }, fix.description));
+    }
+    lines.extend(outlook.accepted.then(|| "accepted".to_owned()));
+    let has_pods = outlook.ready_before + outlook.ready_after_plan > 0;
+    let counts =
+        if has_pods { format!("{} -> {}", outlook.ready_before, outlook.ready_after_plan) } else { "-".to_owned() };
+    let mut head = [outlook.workload.path(), counts];
+    lines.into_iter().map(|line| std::mem::take(&mut head).into_iter().chain([line]).collect()).collect()
+}
+
+fn stays(page: &mut Page, plan: &Plan) {
+    let staying = plan.workloads.iter().filter(|it| it.outcome == Outcome::Stays);
+    let groups =
+        staying.into_group_map_by(|it| it.reasons.join("; ")).into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec();
+    if !groups.is_empty() {
+        page.gap();
+        page.styled(Tone::Strong, "STAYS");
+    }
+    for (reason, members) in groups.iter().take(MOST_ROWS) {
+        let names = members.iter().take(MOST_ROWS).map(|it| it.workload.path()).join(", ");
+        let more =
+            members.len().checked_sub(MOST_ROWS + 1).map(|it| format!(" and {} more", it + 1)).unwrap_or_default();
+        page.paragraph("  ", format!("{names}{more}"));
+        page.paragraph("      ", reason);
+    }
+    and_more(page, groups.len());
+}
+
+/// Why this taint, beside the usual others.
+pub fn alternatives(page: &mut Page, plan: &Plan) {
+    if plan.alternatives.is_empty() {
+        return;
+    }
+    page.gap();
+    page.tagged_paragraph(Tone::Strong, "WHY THIS TAINT: ", &plan.taint_reason);
+    let header = ["", "moves", "shrinks", "unknown", "breaks"].map(str::to_owned).to_vec();
+    let rows = plan.alternatives.iter().map(|it| {
+        let breaks = match it.breaks.len() {
+            0 => "0".to_owned(),
+            number => format!("{number}: {}", some_of(it.breaks.iter().map(|object| object.path()))),
+        };
+        vec![it.taint.clone(), it.moves.to_string(), it.shrinks.to_string(), it.unknown.to_string(), breaks]
+    });
+    page.table("  ", &std::iter::once(header).chain(rows).collect_vec());
+}
+
+/// The offered fixes as commands, for people who keep their manifests in git.
+pub fn patches(page: &mut Page, plan: &Plan) {
+    let fixes: Vec<_> = plan.workloads.iter().filter_map(|it| it.fix.as_ref()).collect();
+    if !fixes.is_empty() {
+        page.gap();
+        page.tagged(Tone::Strong, "PATCHES", "that --fix would apply, if you would rather put them in your manifests");
+    }
+    for fix in fixes.iter().take(MOST_ROWS) {
+        page.line(format!("  {}", fix.command));
+        fix.warning.iter().for_each(|warning| page.paragraph("      ", warning));
+    }
+    and_more(page, fixes.len());
 }
 
 /// The steps, with every restart and loss that they bring.
 pub fn steps(page: &mut Page, plan: &Plan) {
-    page.line(plan.steps.len());
+    if !plan.steps.is_empty() {
+        page.gap();
+        page.styled(Tone::Strong, "STEPS");
+    }
+    let is_alike = |a: &Step, b: &Step| match (a, b) {
+        (Step::Taint { replaces: a, .. }, Step::Taint { replaces: b, .. }) => a == b,
+        _ => false,
+    };
+    for (group, number) in plan.steps.chunk_by(is_alike).zip(1..) {
+        page.paragraph(&format!("{number:>3}. "), describe(group));
+    }
+    if !plan.left.is_empty() {
+        page.gap();
+        page.styled(Tone::Strong, "NOT MOVED");
+        page.table("  ", &plan.left.iter().map(|left| vec![left.workload.path(), left.reason.clone()]).collect_vec());
+    }
+}
+
+/// `group` is one step, or the same taint for several nodes.
+fn describe(group: &[Step]) -> String {
+    let instead_of = |old: Option<String>| old.map(|old| format!(", in place of {old}")).unwrap_or_default();
+    let costs = |action: &Move| {
+        let gap = action.has_gap.then(|| "; it has no ready pod for a while".to_owned());
+        let lost = Some(action.loses_empty_dirs.join(", "))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("; loses emptyDir {it}"));
+        gap.into_iter().chain(lost).join("")
+    };
+    match &group[0] {
+        Step::Patch { workload, fix } => {
+            let restarts = if fix.restarts { ". This restarts its pods" } else { "" };
+            let warning = fix.warning.as_ref().map(|warning| format!(". {warning}")).unwrap_or_default();
+            format!("patch {workload}: {}{restarts}{warning}", fix.description)
+        }
+        Step::Taint { taint, replaces, .. } => {
+            let nodes =
+                group.iter().filter_map(|step| if let Step::Taint { node, .. } = step { Some(node) } else { None });
+            format!("taint {} with {taint}{}", nodes.format(", "), instead_of(replaces.clone()))
+        }
+        Step::Label { node, key, value, replaces } => {
+            format!("label {node} with {key}={value}{}", instead_of(replaces.as_ref().map(|old| format!("{old:?}"))))
+        }
+        Step::Restart(action) => {
+            format!("restart {}, which annotates its pod template{}", action.workload, costs(action))
+        }
+        Step::Evict(action) => {
+            format!("evict {} of {}, one at a time{}", some_of(&action.pods), action.workload, costs(action))
+        }
+    }
+}
+
+/// What to run next: the command `verb`, with the `flags` of this run.
+pub fn next(page: &mut Page, plan: &Plan, verb: &str, flags: &[String]) {
+    page.gap();
+    let command = |more: &[String]| {
+        format!("  quarterdeck {verb} {}", flags.iter().chain(more).map(|word| shell_word(word)).format(" "))
+    };
+    match &plan.safe_with {
+        Some(more) if more.len() > 2 * MOST_ROWS => {
+            page.line("Nothing was changed. safeWith, in -o json, has the flags that make it safe.")
+        }
+        Some(more) => {
+            let warning = if more.iter().any(|word| word == "--accept") {
+                " (--accept repairs nothing: it agrees to the loss)"
+            } else {
+                ""
+            };
+            page.line(format!("Nothing was changed. This would be safe{warning}:"));
+            page.line(command(more));
+        }
+        None if plan.safe && plan.steps.is_empty() => {
+            page.line("Nothing to do: the control plane already has all this.")
+        }
+        None if plan.safe && verb == "apply" => {
+            page.line("Nothing was changed. To do it:");
+            page.line(command(&[]));
+        }
+        None if plan.safe => {
+            page.line("Nothing was changed. To do it, run quarterdeck apply with the same choices on the live cluster.")
+        }
+        None => page.line("Nothing was changed."),
+    }
 }

@@ -1,5 +1,3 @@
-use std::sync::OnceLock;
-
 use cluster::{Cluster, Kind, Text};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,7 +13,7 @@ pub struct Survey<'a> {
     pub policy: &'a Policy,
     pub control_plane: ControlPlane,
     pub detection: Detection,
-    model: OnceLock<Model<'a>>,
+    model: Model<'a>,
 }
 
 /// The `cluster` field of every answer.
@@ -34,11 +32,11 @@ impl<'a> Survey<'a> {
     pub fn new(cluster: &'a Cluster, policy: &'a Policy) -> Self {
         let control_plane = ControlPlane::find(cluster, policy.control_plane_selector.as_ref());
         let detection = distribution::detect(cluster, policy.distribution);
-        Self { cluster, policy, control_plane, detection, model: OnceLock::new() }
+        Self { cluster, policy, control_plane, detection, model: Model::new(cluster) }
     }
 
     pub fn model(&self) -> &Model<'a> {
-        self.model.get_or_init(|| Model::new(self.cluster))
+        &self.model
     }
 
     pub fn distribution(&self) -> Distribution {

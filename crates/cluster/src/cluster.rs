@@ -142,6 +142,11 @@ impl Cluster {
         self.pods.position(namespace, name).map(PodId::new)
     }
 
+    pub fn workload_named(&self, kind: &str, namespace: &str, name: &str) -> Option<WorkloadId> {
+        let order = |it: &Workload| (&*it.namespace, &*it.name, &*it.kind).cmp(&(namespace, name, kind));
+        self.workloads.binary_search_by(order).ok().map(WorkloadId::new)
+    }
+
     pub fn nodes_where(&self, test: impl Fn(&Node) -> bool) -> NodeSet {
         self.node_ids().filter(|&id| test(&self[id])).collect()
     }

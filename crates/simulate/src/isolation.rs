@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cluster::{Effect, NodeId, NodeSet, PodId, Taint, WorkloadId, WorkloadType};
 use rustc_hash::FxHashMap;
 
+use crate::daemon::wanted_nodes;
 use crate::eviction::withstands;
 use crate::queue::Waiting;
 use crate::trials::{self, Fate};
@@ -33,33 +34,41 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
     for (node, pod) in nodes.iter().flat_map(|node| model.cluster.pods_on(node).iter().map(move |&pod| (node, pod))) {
         let (workload, state) = (model.cluster.workload_of(pod), world.state(pod.into()));
         let (r#type, fix) = (model.cluster[workload].r#type, fixes.get(&workload));
-        if state == State::Terminating && !world.down().contains(node) {
-            world.set_state(pod.into(), State::Gone);
+        let gone = if world.down().contains(node) { State::Terminating } else { State::Gone };
+        if state == State::Terminating {
+            world.set_state(pod.into(), gone);
         }
         if matches!(state, State::Terminating | State::Gone) {
             continue;
         }
         let template = match fix {
             // Replicas must share a template to be counted as alike.
-            Some(_) if r#type != WorkloadType::StatefulSet => {
+            Some(_) if r#type == WorkloadType::Deployment => {
                 Arc::clone(fixed_templates.entry(workload).or_insert_with(|| Template::replacing(model, pod, fix)))
             }
             _ => Template::replacing(model, pod, fix),
         };
-        if must_leave(&world, (pod, node), &template, taint, fix) {
-            world.set_state(pod.into(), if world.down().contains(node) { State::Terminating } else { State::Gone });
-            leaving.entry(workload).or_default().push(pod);
-            if !matches!(r#type, WorkloadType::Bare | WorkloadType::Static | WorkloadType::DaemonSet) {
-                queue.push(Waiting { template, replaces: Some(pod), turns_ready: state == State::Ready });
+        if !must_leave(&world, (pod, node), &template, taint, fix) {
+            continue;
+        }
+        world.set_state(pod.into(), gone);
+        leaving.entry(workload).or_default().push(pod);
+        let comes_back = match r#type {
+            WorkloadType::DaemonSet => {
+                withstands(&template.spec, taint) && wanted_nodes(&world, &template).contains(node)
             }
+            other => other != WorkloadType::Bare,
+        };
+        if comes_back {
+            queue.push(Waiting { template, replaces: Some(pod), turns_ready: state == State::Ready });
         }
     }
+    queue.extend(new_daemon_pods(&world, nodes, fixes));
     let drained = world.clone();
     let fates = trials::run(&mut world, queue.clone());
     Isolated { world, leaving, fates, drained, queue }
 }
 
-/// A pod is judged by its own tolerations and by those of the pod that would replace it.
 fn must_leave(
     world: &World,
     (id, node): (PodId, NodeId),
@@ -68,19 +77,35 @@ fn must_leave(
     fix: Option<&TemplateFix>,
 ) -> bool {
     let cluster = world.model.cluster;
-    let (pod, r#type) = (&cluster[id], cluster[cluster.workload_of(id)].r#type);
-    if r#type == WorkloadType::Static || taint.effect == Effect::PreferNoSchedule {
-        return false;
+    let is_deselected = || is_relabelled(world, node) && !world.model.nodes_selected_by(&next.spec).contains(node);
+    let is_refused = !matches!(fix, Some(TemplateFix::Tolerate(_))) && !withstands(&cluster[id].spec, taint);
+    match cluster[cluster.workload_of(id)].r#type {
+        WorkloadType::Static => false,
+        WorkloadType::DaemonSet => is_refused || is_deselected(),
+        _ => is_refused && !(taint.effect == Effect::NoSchedule && next.skips_the_scheduler()),
     }
-    let is_relabelled = world.model.labels(node) != &cluster[node].metadata.labels;
-    if is_relabelled && r#type != WorkloadType::Bare && !world.model.nodes_selected_by(&next.spec).contains(node) {
-        return true;
+}
+
+fn is_relabelled(world: &World, node: NodeId) -> bool {
+    *world.model.labels(node) != world.model.cluster[node].metadata.labels
+}
+
+/// A new label, or a new toleration, can bring a DaemonSet to nodes that it was not on.
+fn new_daemon_pods(world: &World, nodes: &NodeSet, fixes: &Fixes) -> Vec<Waiting> {
+    let (model, mut waiting) = (world.model, Vec::new());
+    let daemon_sets = model.cluster.workload_ids().filter(|&id| model.cluster[id].r#type == WorkloadType::DaemonSet);
+    for (id, template) in daemon_sets.filter_map(|id| Some((id, Template::next(model, id, fixes.get(&id))?))) {
+        let is_new = |&node: &NodeId| {
+            let was_selected = || template.spec.selects(&model.cluster[node]);
+            let has_a_pod = || model.cluster.pods_on(node).iter().any(|&pod| model.cluster.workload_of(pod) == id);
+            nodes.contains(node) && (fixes.contains_key(&id) || !was_selected()) && !has_a_pod()
+        };
+        for node in wanted_nodes(world, &template).iter().filter(is_new) {
+            let template = Arc::new(Template { only_node: Some(node), ..template.clone() });
+            waiting.push(Waiting { template, replaces: None, turns_ready: true });
+        }
     }
-    if taint.effect == Effect::NoSchedule && next.skips_the_scheduler() && r#type != WorkloadType::DaemonSet {
-        return false;
-    }
-    let is_fixed = matches!(fix, Some(TemplateFix::Tolerate(_)));
-    !withstands(&next.spec, taint) || (!is_fixed && !withstands(&pod.spec, taint))
+    waiting
 }
 
 impl<'m> Isolated<'m> {

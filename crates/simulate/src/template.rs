@@ -148,6 +148,12 @@ impl Template {
         Self { workload: id, namespace, labels, spec: Arc::new(spec), requests, existing: None, only_node: None }
     }
 
+    pub fn with_fix(&self, fix: &TemplateFix) -> Self {
+        let mut fixed = self.clone();
+        fix.apply(Arc::make_mut(&mut fixed.spec));
+        fixed
+    }
+
     pub fn priority(&self) -> i32 {
         self.spec.priority.unwrap_or(0)
     }

@@ -34,11 +34,11 @@ pub(crate) type Fates = BTreeMap<WorkloadId, Fate>;
 
 /// Settles `queue` in many orders, and leaves `world` as the first of them does.
 pub(crate) fn run(world: &mut World, mut queue: Vec<Waiting>) -> Fates {
+    let pending = hopeful_pods(world.model).iter().cloned();
+    queue.extend(pending.map(|template| Waiting { template, replaces: None, turns_ready: false }));
     if queue.is_empty() {
         return Fates::new();
     }
-    let pending = hopeful_pods(world.model).iter().cloned();
-    queue.extend(pending.map(|template| Waiting { template, replaces: None, turns_ready: false }));
     let before: BTreeMap<_, _> =
         queue.iter().map(|each| (each.template.workload, world.ready_pods(each.template.workload))).collect();
 

@@ -157,6 +157,11 @@ impl<'m> World<'m> {
         }
     }
 
+    pub fn lift(&mut self, nodes: &NodeSet, taint: &Taint) {
+        self.log.push(Change::Nodes { taints: self.taints.clone(), down: self.down.clone() });
+        self.taints.iter_mut().filter(|(other, _)| other == taint).for_each(|(_, holders)| holders.remove_all(nodes));
+    }
+
     /// The nodes stop running anything, and their pods turn unready.
     pub fn lose(&mut self, nodes: &NodeSet) {
         self.log.push(Change::Nodes { taints: self.taints.clone(), down: self.down.clone() });

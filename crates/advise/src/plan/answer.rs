@@ -88,6 +88,8 @@ pub struct Outlook {
     /// The emptyDir volumes whose contents go when its pods leave.
     pub loses_empty_dirs: Vec<Text>,
     pub stays_by_blanket_toleration: bool,
+    /// Whether it is the cluster's DNS, on which nearly everything else depends.
+    pub is_dns: bool,
 }
 
 /// Worst first.

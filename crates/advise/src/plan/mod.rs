@@ -1,14 +1,27 @@
 //! What isolating the control plane would do, and the steps that do it.
 
 mod answer;
+mod blockers;
+mod fixes;
+mod forecast;
+mod future_workers;
+mod judge;
+mod moves;
+mod planner;
+mod remarks;
 mod step;
+mod taint_choice;
 
-use cluster::Text;
+use cluster::{NodeSet, Text};
+use simulate::Model;
 
 pub use answer::*;
 pub use step::*;
 
-use crate::journal::JournalError;
+use self::blockers::Accepted;
+use self::forecast::Stage;
+use self::planner::Planner;
+use crate::journal::{self, JournalError};
 use crate::{NameError, Survey, WorkloadName};
 
 /// What to plan, beyond the policy.
@@ -33,6 +46,60 @@ pub enum PlanError {
     NoSuchNode(Text),
 }
 
-pub fn plan(_survey: &Survey, _request: &Request) -> Result<Plan, PlanError> {
-    Ok(Plan::default())
+pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
+    let decided = journal::decided(survey.cluster)?;
+    let mut notes = Vec::new();
+    let accepted = Accepted::gather(survey, &decided.accepted, &mut notes)?;
+    let nodes = nodes_to_isolate(survey, request)?;
+    if nodes.is_empty() {
+        let blocker =
+            Blocker { code: BlockerCode::NoControlPlane, object: None, message: remarks::no_control_plane(survey) };
+        return Ok(Plan { blockers: vec![blocker], ..Plan::default() });
+    }
+    let labelled = labelled_model(survey, &nodes);
+    let stage = Stage::new(survey, nodes, labelled.as_ref());
+    let choice = taint_choice::choose(&stage, decided.taint.as_ref());
+    let plain = &choice.forecast;
+    let offered = fixes::offered(&stage, plain);
+    let chosen = fixes::chosen(&stage, plain, &offered)?;
+    let fixed = (!chosen.is_empty()).then(|| stage.forecast(&plain.taint, chosen));
+    let planner =
+        Planner { stage: &stage, request, plain, planned: fixed.as_ref().unwrap_or(plain), offered, accepted };
+
+    let (blockers, waiting_for_workers) = planner.blockers(planner.planned);
+    let has_nowhere_to_go = blockers.iter().any(|blocker| blocker.code == BlockerCode::NoWorker);
+    let (steps, left) = if has_nowhere_to_go { Default::default() } else { planner.steps() };
+    notes.extend(remarks::notes(&stage, planner.planned));
+    Ok(Plan {
+        taint: Some(plain.taint.to_string()),
+        nodes: survey.cluster.node_names(&stage.nodes),
+        safe: blockers.is_empty(),
+        safe_with: planner.flags_that_make_it_safe(&blockers),
+        blockers,
+        steps,
+        workloads: planner.outlooks(),
+        traffic: planner.planned.traffic.clone(),
+        left,
+        waiting_for_workers: waiting_for_workers.into_iter().map(|id| (&survey.cluster[id]).into()).collect(),
+        load: remarks::load(&stage, planner.planned),
+        notes,
+        taint_reason: choice.reason,
+        alternatives: choice.alternatives,
+    })
+}
+
+fn nodes_to_isolate(survey: &Survey, request: &Request) -> Result<NodeSet, PlanError> {
+    let named = |name: &Text| survey.cluster.node_named(name).ok_or_else(|| PlanError::NoSuchNode(name.clone()));
+    if request.only_nodes.is_empty() {
+        Ok(survey.control_plane.nodes.clone())
+    } else {
+        request.only_nodes.iter().map(named).collect()
+    }
+}
+
+/// `None` where the plan changes no label.
+fn labelled_model<'a>(survey: &Survey<'a>, nodes: &NodeSet) -> Option<Model<'a>> {
+    let labels = &survey.policy.labels;
+    let is_missing = nodes.iter().any(|node| !labels.is_subset_of(&survey.cluster[node].metadata.labels));
+    is_missing.then(|| Model::with_labels(survey.cluster, nodes, labels))
 }

@@ -1,10 +1,17 @@
 //! Which addresses and ports stop answering.
 
-use cluster::Text;
+mod entrance;
+
+use cluster::{Cluster, Kind, NodeSet, Text, WorkloadId, keys};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
+use simulate::{State, World};
 
-use crate::ObjectRef;
+pub use entrance::{Entrance, Route, SERVICE_LB_NAME, SERVICE_LB_NAMESPACE};
+
+use crate::plan::When;
+use crate::{ObjectRef, Survey};
 
 /// A Service, or a workload on host ports, that loses entry points.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -13,9 +20,141 @@ pub struct Loss {
     #[serde(flatten)]
     pub object: ObjectRef,
     pub ports: Vec<i32>,
+    /// A node with no known address is given by name.
     pub lost_addresses: Vec<Text>,
-    pub remaining_addresses: usize,
+    pub when: When,
+    /// In an outage: whether the addresses answer again once pods are replaced.
+    pub comes_back: bool,
     pub reason: String,
     /// The workloads whose pods take those addresses with them.
     pub caused_by: Vec<ObjectRef>,
+    #[serde(skip)]
+    pub(crate) causes: Vec<WorkloadId>,
+}
+
+impl Loss {
+    /// Whether people are likely to notice: a Service, or the ports of the web.
+    pub fn is_public(&self) -> bool {
+        self.object.kind == Kind::Service.name() || self.ports.iter().any(|port| matches!(port, 80 | 443))
+    }
+}
+
+/// Every way into one cluster, as it is today.
+pub struct Traffic {
+    pub entrances: Vec<Entrance>,
+    /// For each entrance, the nodes that it uses, its backends' included.
+    footprints: Vec<NodeSet>,
+}
+
+impl Traffic {
+    pub fn new(survey: &Survey) -> Self {
+        Self::of(&World::new(survey.model()))
+    }
+
+    pub fn of(today: &World) -> Self {
+        let entrances = entrance::find_all(today);
+        let footprint = |entrance: &Entrance| {
+            entrance.ready_backends(today).filter_map(|pod| today.node_of(pod)).chain(entrance.nodes.iter()).collect()
+        };
+        Self { footprints: entrances.iter().map(footprint).collect(), entrances }
+    }
+
+    /// What answers today and not in `after`, which differs from today only on the `changed` nodes.
+    pub fn losses(&self, after: &World, changed: &NodeSet) -> Vec<Loss> {
+        let touched = self.entrances.iter().zip(&self.footprints).filter(|(_, footprint)| footprint.overlaps(changed));
+        touched.filter_map(|(entrance, _)| loss(entrance, after, changed)).collect()
+    }
+}
+
+fn loss(entrance: &Entrance, after: &World, changed: &NodeSet) -> Option<Loss> {
+    let (cluster, has_a_backend) = (after.model.cluster, entrance.has_a_backend(after));
+    let silent: NodeSet = match has_a_backend {
+        true => {
+            changed.iter().filter(|&node| entrance.nodes.contains(node) && !entrance.answers_on(after, node)).collect()
+        }
+        false => entrance.nodes.clone(),
+    };
+    let example = silent.iter().next()?;
+    let lost_addresses = match &entrance.route {
+        Route::Floating { addresses, .. } | Route::Routed { addresses, .. } => {
+            let is_unanswered = silent == entrance.nodes && entrance.answering_nodes(after).next().is_none();
+            let was_on_a_silent_node = |address: &Text| {
+                let holds =
+                    |node: cluster::NodeId| cluster[node].status.addresses.iter().any(|it| it.address == *address);
+                silent.iter().any(holds)
+            };
+            addresses.iter().filter(|address| is_unanswered || was_on_a_silent_node(address)).cloned().collect()
+        }
+        Route::ServiceLb { .. } => advertised_addresses(cluster, entrance, &silent),
+        Route::HostPorts(_) | Route::NodePort => silent.iter().flat_map(|node| addresses(&cluster[node])).collect_vec(),
+    };
+    lost_addresses.first()?;
+
+    let is_closed = has_a_backend && !entrance.opens_on(after, example);
+    let reason = match &entrance.route {
+        _ if !has_a_backend => "no pod behind it is ready",
+        _ if after.down().contains(example) && !matches!(entrance.route, Route::Floating { .. }) => "the node is down",
+        Route::HostPorts(_) => "its pod leaves the node",
+        Route::ServiceLb { .. } if is_closed => "the ServiceLB pod leaves the node",
+        Route::Floating { skips_excluded_nodes: true, .. } if !entrance.is_local && has_excluded_node(after) => {
+            "every node that is left has the label exclude-from-external-load-balancers, or no speaker"
+        }
+        Route::Floating { .. } => "no node is left that can announce it",
+        _ => "with externalTrafficPolicy Local, a node answers only while it has a ready pod",
+    };
+    let causes = causes(entrance, after, &silent);
+    Some(Loss {
+        object: entrance.object.clone(),
+        ports: entrance.ports.clone(),
+        lost_addresses,
+        when: When::Now,
+        comes_back: false,
+        reason: reason.to_owned(),
+        caused_by: causes.iter().map(|&id| (&cluster[id]).into()).collect(),
+        causes,
+    })
+}
+
+fn has_excluded_node(world: &World) -> bool {
+    let mut working = world.model.cluster.node_ids().filter(|&node| !world.down().contains(node));
+    working.any(|node| world.model.labels(node).has(keys::EXCLUDE_FROM_LOAD_BALANCERS))
+}
+
+fn addresses(node: &cluster::Node) -> Vec<Text> {
+    let known = node.addresses("ExternalIP").chain(node.addresses("InternalIP")).unique().cloned().collect_vec();
+    if known.is_empty() { vec![node.name().clone()] } else { known }
+}
+
+/// ServiceLB lists only external addresses where any of its nodes has one, and only those of the Service's families.
+fn advertised_addresses(cluster: &Cluster, entrance: &Entrance, silent: &NodeSet) -> Vec<Text> {
+    let has_external = entrance.nodes.iter().any(|node| cluster[node].addresses("ExternalIP").next().is_some());
+    let service = cluster.services.get(&entrance.object.namespace, &entrance.object.name);
+    let families = service.map_or(&[][..], |service| &service.spec.ip_families);
+    let is_served = |address: &&Text| {
+        families.is_empty() || families.contains(&if address.contains(':') { "IPv6" } else { "IPv4" }.into())
+    };
+    let listed = |node: &cluster::Node| match node.status.addresses.is_empty() {
+        true => addresses(node),
+        false => {
+            node.addresses(if has_external { "ExternalIP" } else { "InternalIP" }).filter(is_served).cloned().collect()
+        }
+    };
+    silent.iter().flat_map(|node| listed(&cluster[node])).collect()
+}
+
+/// The workloads that had a ready pod which this entrance needed, and no longer have it.
+fn causes(entrance: &Entrance, after: &World, silent: &NodeSet) -> Vec<WorkloadId> {
+    let cluster = after.model.cluster;
+    let is_lost = |&pod: &cluster::PodId| cluster[pod].is_ready() && after.state(pod.into()) != State::Ready;
+    let carriers = match &entrance.route {
+        Route::HostPorts(workload) | Route::ServiceLb { forwarder: workload } => std::slice::from_ref(workload),
+        Route::Floating { speakers, .. } => speakers,
+        Route::NodePort | Route::Routed { .. } => &[],
+    };
+    let on_silent_nodes = silent.iter().flat_map(|node| cluster.pods_on(node)).copied();
+    let lost_carriers = on_silent_nodes.filter(|&pod| carriers.contains(&cluster.workload_of(pod)));
+    let backends_matter = entrance.is_local || !entrance.has_a_backend(after);
+    let backends = entrance.backends.iter().filter(|_| backends_matter);
+    let backends = backends.flat_map(|selector| cluster.select_pods(Some(&entrance.object.namespace), selector));
+    lost_carriers.chain(backends).filter(is_lost).map(|pod| cluster.workload_of(pod)).sorted().dedup().collect()
 }

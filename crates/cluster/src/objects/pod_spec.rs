@@ -113,6 +113,13 @@ impl PodSpec {
         self.affinity.as_ref()?.node_affinity.required.as_ref()
     }
 
+    /// Whether its `nodeSelector` and required node affinity allow the node.
+    pub fn selects(&self, node: &crate::Node) -> bool {
+        let labels = &node.metadata.labels;
+        self.node_selector.is_subset_of(labels)
+            && self.required_nodes().is_none_or(|it| it.matches(node.name(), labels))
+    }
+
     pub fn required_affinity(&self) -> &[PodAffinityTerm] {
         self.affinity.as_ref().map_or(&[], |affinity| &affinity.pod_affinity.required)
     }

@@ -167,6 +167,28 @@ pub fn judge(world: &World, template: &Template) -> Verdict {
     Verdict { reasons, doubts: doubts(world, template) }
 }
 
+/// What keeps a pod off the nodes `among`, each reason with one node that gives it. A node counts for one reason only,
+/// so this stays short, and cheap on any cluster.
+pub fn obstacles(world: &World, template: &Template, among: &NodeSet) -> Vec<(Reason, NodeId)> {
+    let mut prepared = Prepared::ignoring_other_pods(world, template, Some(Vec::new()));
+    prepared.heed_other_pods(world, template);
+    let (mut unexplained, mut found) = (among.clone(), Vec::new());
+    let mut barriers = prepared.gate.barriers.take().unwrap_or_default();
+    // What a pod asks for by name says more than the taints of nodes that it could not use anyway.
+    barriers.sort_by_key(|(reason, _)| {
+        !matches!(reason.filter(), Filter::NodeName | Filter::VolumeBinding | Filter::VolumeZone)
+    });
+    for (reason, mut nodes) in barriers {
+        nodes.keep_only(&unexplained);
+        found.extend(nodes.iter().next().map(|node| (reason, node)));
+        unexplained.remove_all(&nodes);
+    }
+    for node in unexplained.iter().take(crate::scheduler::SAMPLE) {
+        found.extend(prepared.objections(world, template, node).into_iter().map(|reason| (reason, node)));
+    }
+    found
+}
+
 /// What the input lacks, or the model does not cover, about where this pod may go.
 pub fn doubts(world: &World, template: &Template) -> Vec<Doubt> {
     let spec = &template.spec;

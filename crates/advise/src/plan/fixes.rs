@@ -1,0 +1,145 @@
+//! Finds the one patch that saves a workload, and offers it only once the model has confirmed it.
+
+use cluster::{Controller, InclusionPolicy, Kind, Taint, Version, WorkloadId, WorkloadType};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+use simulate::TemplateFix;
+use simulate::eviction::withstands;
+use simulate::isolation::{Fixes, isolate};
+
+use super::forecast::{Forecast, Stage};
+use super::judge::Judge;
+use super::{Fix, FixType, Outcome, PlanError};
+use crate::words::shell_word;
+use crate::{ObjectRef, distribution};
+
+/// The first release in which `nodeTaintsPolicy` is on by default.
+const TAINTS_POLICY: Version = Version(26);
+
+/// The confirmed fix of each workload that needs one. `plain` is the forecast with no fix.
+pub(super) fn offered(stage: &Stage, plain: &Forecast) -> Fixes {
+    let in_need = plain.judgements.iter().filter(|(_, judgement)| judgement.outcome <= Outcome::Shrinks);
+    let in_need: Vec<_> = in_need.map(|(&id, _)| id).collect();
+    let confirm_batch = |batch: &[WorkloadId]| {
+        let mut judge = Judge::new(stage, &plain.taint, &plain.isolated);
+        let mut works = |id, fix: &TemplateFix| {
+            // A workload that moves no pod leaves the others' placement as it is.
+            let judgement = if plain.isolated.leaving.contains_key(&id) {
+                let isolated = isolate(&stage.labelled, &stage.nodes, &plain.taint, &Fixes::from([(id, fix.clone())]));
+                Judge::new(stage, &plain.taint, &isolated).judge(id, Some(fix))
+            } else {
+                judge.judge(id, Some(fix))
+            };
+            judgement.is_some_and(|judgement| judgement.outcome >= Outcome::Moves)
+        };
+        let first_that_works =
+            |&id| Some((id, candidates(stage, id, &plain.taint).into_iter().find(|fix| works(id, fix))?));
+        batch.iter().filter_map(first_that_works).collect::<Vec<_>>()
+    };
+    in_need.par_chunks(256).flat_map_iter(confirm_batch).collect()
+}
+
+/// The controller whose template can be patched, or why there is none.
+fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'static str> {
+    let workload = &stage.survey.cluster[id];
+    match (workload.r#type, workload.controller.as_deref()) {
+        (WorkloadType::Bare | WorkloadType::Static, _) => Err("it is a pod with no template"),
+        (WorkloadType::Custom, _) => Err("its pods come from a custom resource, where a toleration belongs"),
+        (WorkloadType::Job, _) => Err("a Job's template cannot be changed; add a toleration where the Job is made"),
+        (_, None) => Err("its controller is not in the input"),
+        (_, Some(controller)) if controller.spec.paused => Err("it is paused, so a patch would not reach its pods"),
+        (_, Some(controller)) => Ok(controller),
+    }
+}
+
+fn candidates(stage: &Stage, id: WorkloadId, taint: &Taint) -> Vec<TemplateFix> {
+    let Ok(controller) = patchable(stage, id) else { return Vec::new() };
+    let can_honor = stage.today.model.version >= TAINTS_POLICY && ignoring_taints(controller).next().is_some();
+    let can_tolerate = !controller.template().spec.tolerates(taint);
+    let all = [(can_honor, TemplateFix::HonorTaints), (can_tolerate, TemplateFix::Tolerate(taint.clone()))];
+    all.into_iter().filter_map(|(applies, fix)| applies.then_some(fix)).collect()
+}
+
+/// The places of the hard spread constraints that count tainted nodes.
+fn ignoring_taints(controller: &Controller) -> impl Iterator<Item = usize> {
+    let constraints = controller.template().spec.topology_spread_constraints.iter().enumerate();
+    constraints
+        .filter(|(_, it)| it.is_hard() && it.node_taints_policy != Some(InclusionPolicy::Honor))
+        .map(|(index, _)| index)
+}
+
+/// The fixes that the policy asks for. One that is in place already needs nothing, so that a command can be run twice.
+pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result<Fixes, PlanError> {
+    let mut chosen = Fixes::new();
+    for name in stage.survey.policy.fixes.iter().map(|choice| &choice.workload) {
+        let id = name.find(stage.survey.cluster)?;
+        if let Some(fix) = offered.get(&id) {
+            chosen.insert(id, fix.clone());
+            continue;
+        }
+        let outcome = plain.judgements.get(&id).map_or(Outcome::Stays, |judgement| judgement.outcome);
+        let why = match patchable(stage, id) {
+            Err(why) => why,
+            Ok(_) if outcome <= Outcome::Shrinks => "neither nodeTaintsPolicy: Honor nor a toleration would save it",
+            Ok(controller) if has_a_fix(controller, &plain.taint) => continue,
+            Ok(_) => "it needs none",
+        };
+        return Err(PlanError::NoFix { workload: name.clone(), why: why.to_owned() });
+    }
+    Ok(chosen)
+}
+
+fn has_a_fix(controller: &Controller, taint: &Taint) -> bool {
+    let spec = &controller.template().spec;
+    let honors =
+        spec.topology_spread_constraints.iter().any(|it| it.node_taints_policy == Some(InclusionPolicy::Honor));
+    honors || (taint.is_hard() && withstands(spec, taint))
+}
+
+/// Why a workload that blocks has no fix on offer, where that helps.
+pub(super) fn hint(stage: &Stage, id: WorkloadId) -> Option<String> {
+    patchable(stage, id).err().map(|why| format!("no fix is offered: {why}"))
+}
+
+pub(super) fn describe(stage: &Stage, id: WorkloadId, fix: &TemplateFix) -> Option<Fix> {
+    let (workload, controller) = (&stage.survey.cluster[id], patchable(stage, id).ok()?);
+    let spec =
+        if controller.kind == Kind::CronJob { "/spec/jobTemplate/spec/template/spec" } else { "/spec/template/spec" };
+    let add = |path: String, value: Value| json!({"op": "add", "path": format!("{spec}/{path}"), "value": value});
+    let (r#type, description, patch) = match fix {
+        TemplateFix::HonorTaints => {
+            let set = |index| add(format!("topologySpreadConstraints/{index}/nodeTaintsPolicy"), json!("Honor"));
+            (
+                FixType::HonorTaints,
+                "set nodeTaintsPolicy: Honor".to_owned(),
+                ignoring_taints(controller).map(set).collect(),
+            )
+        }
+        TemplateFix::Tolerate(taint) => {
+            let operation = match controller.template().spec.tolerations.is_empty() {
+                true => add("tolerations".to_owned(), json!([taint.toleration()])),
+                false => add("tolerations/-".to_owned(), json!(taint.toleration())),
+            };
+            (
+                FixType::Tolerate,
+                "tolerate the taint, with which it may stay on the control plane".to_owned(),
+                json!([operation]),
+            )
+        }
+    };
+    let target = ObjectRef::new(controller.kind, &controller.metadata);
+    let object = format!("{}/{}", target.kind.to_lowercase(), target.name);
+    let words =
+        ["kubectl", "patch", &object, "-n", &target.namespace, "--type=json", "-p", &patch.to_string()].map(shell_word);
+    let rolls = matches!(controller.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet)
+        && !controller.updates_by("OnDelete");
+    Some(Fix {
+        r#type,
+        target,
+        description,
+        patch,
+        command: words.join(" "),
+        restarts: rolls && workload.pods.iter().any(|&pod| stage.survey.cluster[pod].is_active()),
+        warning: distribution::reverter(stage.survey, workload),
+    })
+}

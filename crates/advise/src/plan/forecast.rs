@@ -1,0 +1,97 @@
+//! What one taint, with some fixes, does to every workload.
+
+use std::collections::BTreeMap;
+
+use cluster::{NodeSet, Taint, WorkloadId};
+use rayon::prelude::*;
+use simulate::World;
+use simulate::isolation::{Fixes, Isolated, isolate};
+
+use super::judge::{Judge, Judgement};
+use super::{Outcome, When};
+use crate::Survey;
+use crate::traffic::{Loss, Traffic};
+
+/// What all the forecasts of one plan share.
+pub(super) struct Stage<'a> {
+    pub survey: &'a Survey<'a>,
+    /// The nodes to isolate.
+    pub nodes: NodeSet,
+    /// Every node that is not of the control plane.
+    pub workers: NodeSet,
+    pub today: World<'a>,
+    /// The same, with the plan's labels.
+    pub labelled: World<'a>,
+    traffic: Traffic,
+}
+
+pub(super) struct Forecast<'a> {
+    pub taint: Taint,
+    pub fixes: Fixes,
+    pub isolated: Isolated<'a>,
+    /// Each workload that has a pod on the nodes, or whose outlook changes.
+    pub judgements: BTreeMap<WorkloadId, Judgement>,
+    pub traffic: Vec<Loss>,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(survey: &'a Survey<'a>, nodes: NodeSet, labelled: Option<&'a simulate::Model<'a>>) -> Self {
+        let mut workers = survey.model().all_nodes.clone();
+        workers.remove_all(&survey.control_plane.nodes);
+        workers.remove_all(&nodes);
+        let today = World::new(survey.model());
+        let labelled = labelled.map_or_else(|| today.clone(), World::new);
+        Self { survey, nodes, workers, traffic: Traffic::of(&today), today, labelled }
+    }
+
+    pub fn has_an_open_worker(&self) -> bool {
+        self.workers
+            .iter()
+            .map(|node| &self.survey.cluster[node])
+            .any(|node| node.is_ready() && !node.spec.unschedulable && !node.spec.taints.iter().any(Taint::is_hard))
+    }
+
+    pub fn forecast(&self, taint: &Taint, fixes: Fixes) -> Forecast<'a> {
+        /// Each batch clones the worlds that it experiments on.
+        const BATCH: usize = 2048;
+        let isolated = isolate(&self.labelled, &self.nodes, taint, &fixes);
+        let ids: Vec<_> = self.survey.cluster.workload_ids().collect();
+        let judge_batch = |batch: &[WorkloadId]| {
+            let mut judge = Judge::new(self, taint, &isolated);
+            batch.iter().filter_map(|&id| Some((id, judge.judge(id, fixes.get(&id))?))).collect::<Vec<_>>()
+        };
+        let judgements = ids.par_chunks(BATCH).flat_map_iter(judge_batch).collect();
+        let traffic = self.losses(&isolated, &judgements);
+        Forecast { taint: taint.clone(), fixes, isolated, judgements, traffic }
+    }
+
+    fn losses(&self, isolated: &Isolated, judgements: &BTreeMap<WorkloadId, Judgement>) -> Vec<Loss> {
+        let cluster = self.survey.cluster;
+        let (mut world, mut changed) = (isolated.world.clone(), self.nodes.clone());
+        let pushed_out = isolated.fates.iter().filter(|(_, fate)| fate.pushed_out_by.is_some());
+        pushed_out
+            .flat_map(|(&id, _)| &cluster[id].pods)
+            .filter_map(|&pod| cluster.node_of(pod))
+            .for_each(|node| changed.insert(node));
+        // A pod that tolerates the taint by itself, and not by its template, takes its addresses along in the end.
+        judgements
+            .values()
+            .flat_map(|judgement| &judgement.leaving_later)
+            .for_each(|&pod| world.set_state(pod.into(), simulate::State::Gone));
+        let mut losses = self.traffic.losses(&world, &changed);
+        for loss in &mut losses {
+            loss.when = loss.causes.iter().filter_map(|id| judgements.get(id)?.when).min().unwrap_or(When::Now);
+        }
+        losses
+    }
+}
+
+impl Forecast<'_> {
+    pub fn with_outcome(&self, outcome: Outcome) -> impl Iterator<Item = WorkloadId> {
+        self.judgements.iter().filter(move |(_, judgement)| judgement.outcome == outcome).map(|(&id, _)| id)
+    }
+
+    pub fn ready_pods(&self, id: WorkloadId) -> usize {
+        self.judgements.get(&id).map_or_else(|| self.isolated.ready_pods(id), |judgement| judgement.ready_after)
+    }
+}

@@ -1,0 +1,176 @@
+//! Pods that leave the control plane, and those that they push out.
+
+use cluster::{Effect, NodeSet, PodId, WorkloadType};
+use itertools::Itertools;
+use simulate::eviction::withstands;
+use simulate::filters::{self, Doubt};
+use simulate::{Fate, State, Stuck, Template, World, budget};
+
+use super::{Case, Judge, Judgement};
+use crate::explain::{self, Wording, near_miss};
+use crate::plan::{Outcome, When};
+use crate::words::{count, some_of};
+use crate::{distribution, roles};
+
+impl Judge<'_, '_> {
+    pub(super) fn judge_departure(&self, case: &Case, judgement: &mut Judgement) {
+        let (cluster, after) = (self.stage.survey.cluster, &self.isolated.world);
+        let workload = &cluster[case.id];
+        let replacement = |pod: PodId| Template::replacing(after.model, pod, case.fix);
+        let leaves_later = |&pod: &PodId| {
+            let next = replacement(pod);
+            !case.leaving.contains(&pod) && !withstands(&next.spec, self.taint) && !next.skips_the_scheduler()
+        };
+        judgement.leaving_later = case.present.iter().copied().filter(leaves_later).collect();
+        if !judgement.leaving_later.is_empty() {
+            judgement.find(
+                Outcome::Moves,
+                When::NextRestart,
+                "its pods tolerate the taint, but its template does not".into(),
+            );
+        }
+        let pods = || case.leaving.iter().chain(&judgement.leaving_later).copied();
+        let doubts: Vec<Doubt> = pods().flat_map(|pod| filters::doubts(after, &replacement(pod))).unique().collect();
+        let mut unknowns: Vec<_> = doubts.iter().map(explain::doubt).collect();
+        if workload.r#type == WorkloadType::Custom && !case.leaving.is_empty() {
+            unknowns
+                .push(format!("its pods belong to a {}, and how that replaces them is not modelled", workload.kind));
+        }
+        if !case.leaving.is_empty() {
+            self.describe_the_move(case, judgement);
+        }
+        for reason in unknowns {
+            judgement.find(Outcome::Unknown, self.departure(When::NextRestart), reason);
+            judgement.ready_after = self.isolated.ready_pods_without_replacements(case.id);
+        }
+    }
+
+    fn describe_the_move(&self, case: &Case, judgement: &mut Judgement) {
+        let (survey, cluster) = (self.stage.survey, self.stage.survey.cluster);
+        let (workload, pod) = (&cluster[case.id], &cluster[case.leaving[0]]);
+        let nodes = some_of(case.leaving.iter().map(|&pod| &cluster[pod].node_name).unique());
+        let when = self.departure(When::NextRestart);
+        if self.isolated.fates.get(&case.id).is_none_or(|fate| fate.stuck.is_empty()) {
+            let verb = if case.leaving.len() == 1 { "leaves" } else { "leave" };
+            judgement.find(Outcome::Moves, when, format!("{} {verb} {nodes}", count(case.leaving.len(), "pod")));
+        }
+        let job = workload.owner_of(pod).filter(|owner| owner.kind == cluster::Kind::Job && when == When::Now);
+        if job.is_some_and(|job| job.status.failed + case.leaving.len() as u32 > job.spec.backoff_limit.unwrap_or(6)) {
+            judgement.find(
+                Outcome::Breaks,
+                when,
+                "each eviction counts as a failure, which uses up its backoffLimit".into(),
+            );
+            judgement.ready_after = 0;
+        }
+        if self.taint.effect == Effect::NoExecute
+            && self.isolated.ready_pods_without_replacements(case.id) == 0
+            && pod.is_ready()
+        {
+            judgement.reasons.push("all its pods are deleted at once, so it is down until they are replaced".into());
+        }
+        if let Some(data) = roles::data_on_the_node(cluster, pod, distribution::is_add_on(survey, workload)) {
+            judgement.reasons.push(format!("the data in {data} stays behind on {}", pod.node_name));
+        }
+        let mut budgets = budget::covering(cluster, case.leaving[0]).filter(|_| when != When::Now);
+        if let Some(budget) = budgets.find(|budget| budget::disruptions_allowed(cluster, budget) == 0) {
+            judgement.reasons.push(format!("disruption budget {} would refuse an eviction", budget.metadata.name));
+        }
+    }
+
+    /// Looks at how placing its pods ended.
+    pub(super) fn judge_fate(&mut self, case: &Case, judgement: &mut Judgement) {
+        let (cluster, isolated) = (self.stage.survey.cluster, self.isolated);
+        let Some(fate) = isolated.fates.get(&case.id) else { return };
+        let when = self.departure(When::NextRestart);
+        let (known, new): (Vec<_>, Vec<_>) = fate.stuck.iter().partition(|stuck| self.is_stuck_already(stuck));
+        if let Some(stuck) = known.first() {
+            let cause = self.why_stuck(stuck);
+            judgement.find(
+                Outcome::Moves,
+                when,
+                format!("already today, a restarted pod would not come back: {cause}"),
+            );
+        }
+        if let Some(stuck) = new.iter().min_by_key(|stuck| stuck.behind.is_some()) {
+            let when = if stuck.replaces.is_none() { When::Now } else { when };
+            let is_voided = filters::doubts(&isolated.world, &stuck.template).iter().any(Doubt::voids_refusals);
+            let is_custom = cluster[case.id].r#type == WorkloadType::Custom;
+            let is_operators_choice = is_custom && !self.is_pinned(&stuck.template);
+            let pods = count(new.len(), "pod");
+            if fate.stuck_at_best <= known.len() {
+                let cause = Some(self.why_stuck(stuck))
+                    .filter(|it| !it.is_empty())
+                    .map(|it| format!(" ({it})"))
+                    .unwrap_or_default();
+                let reason = format!("at risk: in some orders of scheduling, no node is left for {pods}{cause}");
+                judgement.find(Outcome::Unknown, when, reason);
+            } else {
+                let outcome = if is_voided || is_operators_choice { Outcome::Unknown } else { Outcome::Breaks };
+                judgement.find(outcome, when, format!("no node for {pods}: {}", self.why_stuck(stuck)));
+            }
+        } else if fate.is_at_risk {
+            judgement.find(Outcome::Unknown, when, "at risk: how it ends depends on the order of scheduling".into());
+        }
+        self.judge_preemption(case, fate, judgement);
+    }
+
+    fn judge_preemption(&self, case: &Case, fate: &Fate, judgement: &mut Judgement) {
+        let cluster = self.stage.survey.cluster;
+        let Some(by) = fate.pushed_out_by else { return };
+        let (outcome, end) = match cluster[case.id].r#type {
+            WorkloadType::Bare if fate.is_at_risk => (Outcome::Unknown, ", and nothing would recreate it"),
+            WorkloadType::Bare => (Outcome::Breaks, ", and nothing would recreate it"),
+            WorkloadType::Custom => (Outcome::Unknown, ", and how its operator replaces pods is not modelled"),
+            _ => (Outcome::Moves, ""),
+        };
+        let reason = format!("it can be preempted by {}, which has a higher priority{end}", cluster[by].path());
+        judgement.find(outcome, self.departure(When::NextRestart), reason);
+    }
+
+    /// Whether the pod, restarted alone with no such taint anywhere, would not come back either.
+    fn is_stuck_already(&mut self, stuck: &Stuck) -> bool {
+        let (cluster, nodes, taint) = (self.stage.survey.cluster, &self.stage.nodes, self.taint);
+        let Some(pod) = stuck.replaces else { return false };
+        if stuck.behind.is_some_and(|earlier| !cluster[earlier].is_ready()) {
+            return true;
+        }
+        self.today.and_back(|world| {
+            world.lift(nodes, taint);
+            world.set_state(pod.into(), State::Gone);
+            !world.has_room_for(&Template::replacing(world.model, pod, None))
+        })
+    }
+
+    fn is_pinned(&self, template: &Template) -> bool {
+        let pins = filters::pinning_volumes(self.isolated.world.model, template);
+        pins.iter().any(|(_, nodes)| nodes.is_subset_of(&self.stage.nodes))
+    }
+
+    fn why_stuck(&self, stuck: &Stuck) -> String {
+        match stuck.behind {
+            Some(earlier) => {
+                format!("the StatefulSet first waits for {}", self.stage.survey.cluster[earlier].metadata.name)
+            }
+            None => self.why_no_node(&self.isolated.world, &stuck.template),
+        }
+    }
+
+    /// The taint goes without saying, so this tells what is wrong with the other nodes.
+    pub(super) fn why_no_node(&self, world: &World, template: &Template) -> String {
+        let mut among: NodeSet = world.model.all_nodes.clone();
+        let is_shut_out = !withstands(&template.spec, self.taint);
+        if is_shut_out {
+            among.remove_all(&self.stage.nodes);
+        }
+        let cause = if among.is_empty() {
+            "there is no worker".to_owned()
+        } else {
+            Wording { world, template }.no_node(&among)
+        };
+        match near_miss::of_toleration(&template.spec, self.taint).filter(|_| is_shut_out && !cause.is_empty()) {
+            Some(miss) => format!("{cause}; {miss}"),
+            None => cause,
+        }
+    }
+}

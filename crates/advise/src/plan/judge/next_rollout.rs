@@ -1,0 +1,98 @@
+//! A `NoSchedule` taint does its harm later: at the next rollout, or the next run.
+
+use cluster::{SpreadConstraint, WorkloadType};
+use simulate::eviction::withstands;
+use simulate::rollout::{self, Options};
+use simulate::{Template, TemplateFix, World, filters};
+
+use super::{Case, Judge, Judgement};
+use crate::explain;
+use crate::plan::{Outcome, When};
+
+impl Judge<'_, '_> {
+    pub(super) fn judge_next_rollout(&mut self, case: &Case, judgement: &mut Judgement) {
+        let (workload, model) = (&self.stage.survey.cluster[case.id], self.isolated.world.model);
+        let (when, occasion) = match workload.r#type {
+            _ if !self.taint.is_hard() && std::ptr::eq(model, self.today.model) => return,
+            WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare => return,
+            WorkloadType::Job | WorkloadType::CronJob => (When::NextRun, "its next run would never start"),
+            WorkloadType::Deployment if workload.controller.is_some() => {
+                (When::NextRollout, "its next rollout would stall")
+            }
+            _ => (When::NextRestart, "a restarted pod would not come back"),
+        };
+        let Some(template) = Template::next(model, case.id, case.fix) else { return };
+        let doubts = filters::doubts(&self.isolated.world, &template);
+        if let Some(doubt) = doubts.first().filter(|_| self.may_need_the_control_plane(case, &template)) {
+            return judgement.find(Outcome::Unknown, when, explain::doubt(doubt));
+        }
+        let is_plain = case.fix.is_none() && judgement.leaving_later.is_empty() && is_plain(&template);
+        if doubts.iter().any(filters::Doubt::voids_refusals)
+            || (is_plain && self.after.iter().all(|it| it.has_room_for(&template)))
+        {
+            return;
+        }
+
+        let mut after = std::mem::take(&mut self.after);
+        let plays = after.len();
+        let stalls: Vec<_> =
+            after.iter_mut().zip(0..).filter_map(|(world, seed)| self.stall(world, case, case.fix, seed)).collect();
+        self.after = after;
+        let stall = stalls.first().cloned().or_else(|| self.stall_of_the_fix(case));
+        let Some(cause) = stall else { return };
+
+        let stalls_today = (0..plays as u64).filter(|&seed| {
+            self.today.and_back(|world| {
+                rollout::play(world, case.id, Options { fix: None, may_preempt: true, seed }).stuck.is_some()
+            })
+        });
+        let stalls_today = stalls_today.count();
+        if case.fix.is_none() && stalls_today > 0 && (stalls_today == plays || stalls.len() < plays) {
+            judgement.reasons.push(format!("already today, {occasion}: {cause}"));
+        } else if stalls.len() == plays || case.fix.is_some() {
+            judgement.find(Outcome::Breaks, when, format!("{occasion}: {cause}"));
+        } else {
+            judgement.find(
+                Outcome::Unknown,
+                when,
+                format!("at risk: in some orders of scheduling, {occasion} ({cause})"),
+            );
+        }
+    }
+
+    /// With no pod running elsewhere, nothing shows that it can do without those nodes.
+    fn may_need_the_control_plane(&self, case: &Case, template: &Template) -> bool {
+        let (cluster, nodes) = (self.stage.survey.cluster, &self.stage.nodes);
+        let mut reachable = self.today.model.nodes_selected_by(&template.spec);
+        reachable.remove_all(&self.today.nodes_closed_to(&template.spec));
+        let is_elsewhere = |&pod: &cluster::PodId| cluster.node_of(pod).is_some_and(|node| !nodes.contains(node));
+        !withstands(&template.spec, self.taint)
+            && reachable.overlaps(nodes)
+            && !cluster[case.id].pods.iter().any(is_elsewhere)
+    }
+
+    /// Why the rollout stalls in this world, if it does.
+    fn stall(&self, world: &mut World, case: &Case, fix: Option<&TemplateFix>, seed: u64) -> Option<String> {
+        world.and_back(|world| {
+            let stuck = rollout::play(world, case.id, Options { fix, may_preempt: true, seed }).stuck?;
+            Some(self.why_no_node(world, &stuck))
+        })
+    }
+
+    /// A fix rolls the workload while the control plane is still full, so it must finish then too.
+    fn stall_of_the_fix(&self, case: &Case) -> Option<String> {
+        let fix = case.fix?;
+        let mut world = self.stage.labelled.clone();
+        world.taint(&self.stage.nodes, self.taint);
+        self.stall(&mut world, case, Some(fix), 0)
+    }
+}
+
+/// Whether room for one new pod is enough for a whole rollout, as each old pod then makes room for the next new one.
+fn is_plain(template: &Template) -> bool {
+    let spec = &template.spec;
+    !spec.topology_spread_constraints.iter().any(SpreadConstraint::is_hard)
+        && spec.required_affinity().is_empty()
+        && spec.required_anti_affinity().iter().all(|term| term.match_label_keys.is_empty())
+        && spec.claim_names().next().is_none()
+}

@@ -1,0 +1,80 @@
+//! What a plan says beyond its verdicts: the load afterwards, and the caveats.
+
+use cluster::{Effect, NodeId};
+use itertools::Itertools;
+
+use super::Load;
+use super::forecast::{Forecast, Stage};
+use crate::traffic::SERVICE_LB_NAME;
+use crate::{Survey, roles};
+
+const BUSIEST_SHOWN: usize = 20;
+
+pub(super) fn load(stage: &Stage, forecast: &Forecast) -> Vec<Load> {
+    let world = &forecast.isolated.world;
+    let of_node = |node: NodeId| {
+        let (all, free) = (world.model.allocatable(node), world.free(node));
+        let percent =
+            |all: i64, free: i64| (all.saturating_sub(free) as f64 * 100.0 / all.max(1) as f64).round() as u32;
+        Load {
+            node: stage.survey.cluster[node].name().clone(),
+            cpu_percent: percent(all.cpu, free.cpu),
+            memory_percent: percent(all.memory, free.memory),
+            pods: all.pods.saturating_sub(free.pods).max(0) as usize,
+        }
+    };
+    let loads = stage.workers.iter().filter(|&node| !world.down().contains(node)).map(of_node);
+    loads
+        .sorted_by_key(|load| std::cmp::Reverse(load.cpu_percent.max(load.memory_percent)))
+        .take(BUSIEST_SHOWN)
+        .collect()
+}
+
+pub(super) fn notes(stage: &Stage, forecast: &Forecast) -> Vec<String> {
+    let cluster = stage.survey.cluster;
+    let mut notes = Vec::new();
+    match forecast.taint.effect {
+        Effect::PreferNoSchedule => notes.push(
+            "PreferNoSchedule is only a preference. It moves no pod, does not affect DaemonSets, and gives way when the \
+             workers are full or when anti-affinity or spreading favours the control plane."
+                .to_owned(),
+        ),
+        Effect::NoExecute => notes.push(
+            "NoExecute deletes at once every pod that does not tolerate it, whatever its disruption budget. apply refuses \
+             it while such a pod runs there: use NoSchedule with --move first."
+                .to_owned(),
+        ),
+        _ => {}
+    }
+    let is_service_lb = |&id: &cluster::WorkloadId| {
+        roles::sample(cluster, &cluster[id]).is_some_and(|(labels, _)| labels.has(SERVICE_LB_NAME))
+    };
+    let mut balancers = forecast.judgements.keys().copied().filter(is_service_lb).peekable();
+    if balancers.peek().is_some() && balancers.all(|id| forecast.judgements[&id].outcome == super::Outcome::Stays) {
+        notes.push(
+            "ServiceLB (klipper) tolerates this taint, so it keeps working with a closed control plane.".to_owned(),
+        );
+    }
+    let has_trouble = forecast.judgements.values().any(|judgement| judgement.outcome.blocks());
+    if let Some(autoscaler) = roles::autoscaler(cluster).filter(|_| has_trouble) {
+        notes
+            .push(format!("{} may add nodes, which is not modelled and could cure a lack of room.", autoscaler.path()));
+    }
+    if cluster.coverage.refused.contains(&cluster::Kind::ConfigMap) {
+        notes.push("The server refused the journal, so what earlier runs chose and accepted is not known.".to_owned());
+    }
+    notes
+}
+
+pub(super) fn no_control_plane(survey: &Survey) -> String {
+    if survey.distribution().has_no_control_plane_nodes_by_design() && survey.policy.control_plane_selector.is_none() {
+        return "not applicable: this cluster's control plane does not run on its nodes, so there is nothing to taint"
+            .to_owned();
+    }
+    match &survey.policy.control_plane_selector {
+        Some(selector) => format!("no node matches the control-plane selector {selector}"),
+        None => "no control-plane node was found: none has a role label, or an API server or etcd static pod. \
+                 Name them with --control-plane-selector"
+            .to_owned(),
+    }
+}

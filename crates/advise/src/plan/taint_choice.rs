@@ -1,0 +1,91 @@
+//! Chooses the taint, and compares the usual ones.
+
+use cluster::{Effect, Taint, keys};
+use itertools::Itertools;
+use simulate::isolation::Fixes;
+
+use super::forecast::{Forecast, Stage};
+use super::{Alternative, Outcome};
+use crate::roles;
+use crate::words::count;
+
+pub(super) struct TaintChoice<'a> {
+    /// Under the chosen taint, with no fix.
+    pub forecast: Forecast<'a>,
+    pub reason: String,
+    pub alternatives: Vec<Alternative>,
+}
+
+/// In order of preference.
+fn usual_taints() -> [Taint; 3] {
+    [(keys::CONTROL_PLANE, ""), (keys::MASTER, ""), (keys::CRITICAL_ADDONS_ONLY, "true")]
+        .map(|(key, value)| Taint::new(key, value, Effect::NoSchedule))
+}
+
+pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> TaintChoice<'a> {
+    let settled = [
+        (stage.survey.policy.taint.clone(), "it was asked for"),
+        (journalled.cloned(), "the journal says that it was applied before"),
+        (carried(stage), "the control plane already carries it"),
+    ];
+    let settled = settled.into_iter().find_map(|(taint, reason)| Some((taint?, reason.to_owned())));
+    let candidates = settled.iter().map(|(taint, _)| taint.clone()).chain(usual_taints()).unique();
+
+    let (mut forecasts, mut alternatives) = (Vec::<Forecast>::new(), Vec::new());
+    for taint in candidates {
+        let twin = forecasts.iter().position(|known| are_alike(stage, &known.taint, &taint));
+        let index = twin.unwrap_or_else(|| {
+            forecasts.push(stage.forecast(&taint, Fixes::new()));
+            forecasts.len() - 1
+        });
+        alternatives.push(compare(stage, &taint, &forecasts[index]));
+    }
+    let breaks = |forecast: &Forecast| forecast.with_outcome(Outcome::Breaks).count();
+    let best = forecasts.iter().position_min_by_key(|forecast| breaks(forecast)).filter(|_| settled.is_none());
+    let forecast = forecasts.swap_remove(best.unwrap_or(0));
+    let reason = settled.map(|(_, reason)| reason).unwrap_or_else(|| match breaks(&forecast) {
+        fewest if alternatives[0].breaks.len() > fewest => {
+            format!(
+                "it breaks {}, where the standard key breaks {}",
+                count(fewest, "workload"),
+                alternatives[0].breaks.len()
+            )
+        }
+        _ => "it is the standard key, and no other usual key breaks fewer workloads".to_owned(),
+    });
+    TaintChoice { forecast, reason, alternatives }
+}
+
+/// The `NoSchedule` role taint that most control-plane nodes carry.
+fn carried(stage: &Stage) -> Option<Taint> {
+    let nodes = stage.survey.control_plane.nodes.iter().chain(stage.nodes.iter()).unique();
+    let taints = nodes.flat_map(|node| &stage.survey.cluster[node].spec.taints);
+    let roles = taints.filter(|taint| {
+        taint.effect == Effect::NoSchedule && [keys::CONTROL_PLANE, keys::MASTER].contains(&&*taint.key)
+    });
+    let most_common =
+        roles.counts().into_iter().min_by_key(|(taint, nodes)| (std::cmp::Reverse(*nodes), &taint.key, &taint.value));
+    most_common.map(|(taint, _)| taint.clone())
+}
+
+/// Two taints whose keys nothing in the cluster names have the same forecast.
+fn are_alike(stage: &Stage, a: &Taint, b: &Taint) -> bool {
+    let cluster = stage.survey.cluster;
+    let is_either = |key: &cluster::Text| *key == a.key || *key == b.key;
+    let templates = cluster.workloads.iter().filter_map(|workload| Some(roles::sample(cluster, workload)?.1));
+    let there = stage.nodes.iter().flat_map(|node| cluster.pods_on(node)).map(|&pod| &*cluster[pod].spec);
+    let of_classes = cluster.runtime_classes.iter().flat_map(|class| &class.scheduling.tolerations);
+    a.effect == b.effect
+        && !templates.chain(there).flat_map(|spec| &spec.tolerations).chain(of_classes).any(|it| is_either(&it.key))
+        && !cluster.nodes.iter().flat_map(|node| &node.spec.taints).any(|taint| is_either(&taint.key))
+}
+
+fn compare(stage: &Stage, taint: &Taint, forecast: &Forecast) -> Alternative {
+    Alternative {
+        taint: taint.to_string(),
+        breaks: forecast.with_outcome(Outcome::Breaks).map(|id| (&stage.survey.cluster[id]).into()).collect(),
+        shrinks: forecast.with_outcome(Outcome::Shrinks).count(),
+        moves: forecast.with_outcome(Outcome::Moves).count(),
+        unknown: forecast.with_outcome(Outcome::Unknown).count(),
+    }
+}

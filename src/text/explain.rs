@@ -1,0 +1,61 @@
+use advise::explain::{Explanation, NodeAnswer, PodAnswer};
+use advise::words::{count, some_of};
+use itertools::Itertools;
+
+use super::plan::{MOST_ROWS, and_more};
+use super::{Page, Tone};
+
+pub fn explanation(page: &mut Page, explanation: &Explanation) {
+    if explanation.pods.is_empty() {
+        page.line("No pod is waiting for a node.");
+    }
+    // Replicas have the same answer, and are shown once.
+    let objections = |node: &NodeAnswer| node.reasons.iter().map(|reason| reason.in_general.clone()).collect_vec();
+    let is_alike = |a: &PodAnswer, b: &PodAnswer| {
+        (&a.namespace, &a.unknown, &a.notes) == (&b.namespace, &b.unknown, &b.notes)
+            && a.nodes.iter().map(objections).eq(b.nodes.iter().map(objections))
+    };
+    let groups = explanation.pods.chunk_by(is_alike).chain(explanation.daemon_sets.chunks(1)).collect_vec();
+    groups.iter().take(MOST_ROWS).for_each(|group| pods(page, group));
+    and_more(page, groups.len());
+    page.gap();
+}
+
+fn pods(page: &mut Page, group: &[PodAnswer]) {
+    let pod = &group[0];
+    let fitting = pod.nodes.iter().filter(|node| node.fits == Some(true)).count();
+    let (tone, verdict) = match pod.fits {
+        Some(true) => (Tone::Good, format!("FITS {fitting} of {}: ", count(pod.nodes.len(), "node"))),
+        Some(false) => (Tone::Bad, "FITS NOWHERE: ".to_owned()),
+        None => (Tone::Warning, "UNKNOWN: ".to_owned()),
+    };
+    let subject = if pod.kind == "Pod" { String::new() } else { format!("the template of {} ", pod.kind) };
+    page.gap();
+    page.tagged_paragraph(
+        tone,
+        &verdict,
+        format!("{subject}{}", some_of(group.iter().map(|it| format!("{}/{}", it.namespace, it.name)))),
+    );
+
+    let by_reasons =
+        pod.nodes.iter().into_group_map_by(|node| node.reasons.iter().map(|it| &it.in_general).unique().collect_vec());
+    let by_reasons =
+        by_reasons.into_iter().sorted_by_key(|(reasons, nodes)| (reasons.len(), &nodes[0].name)).collect_vec();
+    for (reasons, nodes) in by_reasons.iter().take(MOST_ROWS) {
+        page.paragraph("  ", some_of(nodes.iter().map(|node| &node.name)));
+        match &nodes[..] {
+            _ if reasons.is_empty() => page.line("      nothing that is modelled stands in the way"),
+            [only] => only.reasons.iter().for_each(|reason| page.paragraph("      ", &reason.message)),
+            _ => reasons.iter().for_each(|reason| page.paragraph("      ", reason)),
+        }
+    }
+    and_more(page, by_reasons.len());
+    pod.unknown.iter().for_each(|why| page.paragraph("  Cannot tell: ", why));
+    pod.notes.iter().for_each(|note| page.paragraph("  ", note));
+    if let Some(remedy) = &pod.smallest_change {
+        page.paragraph(
+            "  Smallest change: ",
+            format!("{}. It then fits on {}.", remedy.changes.join(", and "), remedy.node),
+        );
+    }
+}

@@ -2,3 +2,8 @@
 
 #[path = "../support/mod.rs"]
 pub mod support;
+
+mod connect;
+mod input;
+mod policy_file;
+mod snapshot;

@@ -13,7 +13,7 @@ macro_rules! api_structs {
         }
     )*) => {$(
         #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
+        #[serde(default, rename_all = "camelCase", expecting = "an object")]
         $(#[$attribute])*
         $visibility struct $name {
             $(

@@ -48,9 +48,9 @@ pub(crate) fn coverage(stamp: &Value) -> Result<Coverage, SnapshotError> {
 
 /// Writes one object on each line, in a fixed order, so that two snapshots can be compared with `diff`.
 pub fn write_json(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
-    let stamp = in_ascii(serde_json::to_string(&Stamp::of(&cluster.coverage))?);
+    let stamp = escaped(serde_json::to_string(&Stamp::of(&cluster.coverage))?);
     write!(out, "{{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"quarterdeck\": {stamp},\n  \"items\": [")?;
-    write_items(cluster, ",", out, |item| Ok(format!("\n    {}", in_ascii(serde_json::to_string(&item)?))))?;
+    write_items(cluster, ",", out, |item| Ok(format!("\n    {}", escaped(serde_json::to_string(&item)?))))?;
     out.write_all(b"\n  ]\n}\n")
 }
 
@@ -58,7 +58,7 @@ pub fn write_json(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
 pub fn write_yaml(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
     let stamp = BTreeMap::from([("quarterdeck", Stamp::of(&cluster.coverage))]);
     write!(out, "apiVersion: v1\n{}items:\n", serde_saphyr::to_string(&stamp).map_err(io::Error::other)?)?;
-    write_items(cluster, "", out, |item| serde_saphyr::to_string(&vec![item]).map_err(io::Error::other))?;
+    write_items(cluster, "", out, yaml_entry)?;
     out.write_all(b"kind: List\n")
 }
 
@@ -100,11 +100,20 @@ fn write_items(
     Ok(())
 }
 
-/// Escapes all else, so that a snapshot is safe to print and survives any shell's idea of its encoding.
-fn in_ascii(json: String) -> String {
-    if json.bytes().all(|byte| byte < 0x7f) {
+fn yaml_entry(item: Item) -> io::Result<String> {
+    let yaml = serde_saphyr::to_string(&vec![&item]).map_err(io::Error::other)?;
+    // JSON is YAML too, and there we choose what is escaped.
+    Ok(if yaml.contains(needs_escaping) { format!("- {}\n", escaped(serde_json::to_string(&item)?)) } else { yaml })
+}
+
+/// Every character that can steer a terminal is among these, and each has one escape that JSON and YAML share.
+fn needs_escaping(letter: char) -> bool {
+    ('\u{7f}'..='\u{ffff}').contains(&letter)
+}
+
+fn escaped(json: String) -> String {
+    if !json.contains(needs_escaping) {
         return json;
     }
-    let spelled = |unit: u16| if unit < 0x7f { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
-    json.encode_utf16().map(spelled).collect()
+    json.chars().map(|c| if needs_escaping(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() }).collect()
 }

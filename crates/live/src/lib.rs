@@ -9,5 +9,5 @@ pub mod undo;
 pub mod write;
 
 pub use connect::{ConnectError, ConnectOptions, Connection};
-pub use list::{Listed, collection_path};
+pub use list::{Listed, PAGE_SIZE, collection_path};
 pub use request::{Payload, RequestError};

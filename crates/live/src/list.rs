@@ -12,7 +12,7 @@ use http::Method;
 use crate::{Connection, RequestError};
 
 /// Each page costs the server a fresh read of its store. This many pods are some 20 MB.
-const PAGE_SIZE: usize = 2000;
+pub const PAGE_SIZE: usize = 2000;
 /// A list whose token expires this often will never finish.
 const RESTARTS: usize = 5;
 

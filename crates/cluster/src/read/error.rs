@@ -85,10 +85,10 @@ impl ReadError {
 
 impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot read {}", self.file)?;
-        self.line.iter().try_for_each(|line| write!(f, ", line {line}"))?;
-        self.object.iter().try_for_each(|object| write!(f, ", {object}"))?;
-        write!(f, ": {}", self.cause)
+        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let object = self.object.as_ref().map(|object| format!(", {object}")).unwrap_or_default();
+        // One line, whatever the names in it hold.
+        f.write_str(&format!("cannot read {}{line}{object}: {}", self.file, self.cause).replace('\n', "\\n"))
     }
 }
 

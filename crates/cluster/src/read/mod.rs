@@ -10,6 +10,8 @@ mod documents;
 mod encoding;
 mod error;
 mod folder;
+#[cfg(test)]
+mod fuzz;
 mod item;
 mod json;
 pub mod limits;

@@ -86,7 +86,7 @@ impl Terminal {
 
     /// Adds to an error where it leaves the cluster.
     pub fn explain(&self, error: WriteError, how_to_go_on: &str) -> anyhow::Error {
-        let state = if self.has_written.get() { how_to_go_on } else { "Nothing was changed." };
+        let state = if self.has_written.get() { how_to_go_on } else { text::apply::NOTHING_CHANGED };
         anyhow!("{:#}\n{state}", anyhow::Error::from(error))
     }
 }

@@ -12,6 +12,7 @@ use crate::cli::Globals;
 use crate::output::Document;
 use crate::source::block_on;
 use crate::terminal::{Terminal, WriteFlags};
+use crate::text::apply::Invocation;
 use crate::text::{self, Page};
 use crate::{Answer, plan_file};
 
@@ -55,9 +56,11 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     })?;
     let survey = Survey::new(&cluster, &job.policy);
     let document = Document::new("Apply", Some(&survey), report);
-    document.print(globals.output, |page, report| {
-        text::apply::report(page, &survey, &connection.name(), report, terminal.options.dry_run);
-    })?;
+    let nodes = args.wait_for_node.iter().map(|node| format!("--wait-for-node={node}")).collect();
+    let flags = [globals.flags(), args.flags.as_typed(), nodes].concat();
+    let retry = args.plan.is_none().then_some(&flags[..]);
+    let invocation = Invocation { source: &connection.name(), dry_run: terminal.options.dry_run, retry };
+    document.print(globals.output, |page, report| text::apply::report(page, &survey, report, invocation))?;
     Ok(Answer::no_if(document.body.result.is_no()))
 }
 

@@ -1,3 +1,6 @@
+use std::path::PathBuf;
+
+use advise::apply::Stamp;
 use advise::plan::Request;
 use advise::{Policy, Survey, WorkloadName};
 use anyhow::Result;
@@ -5,7 +8,7 @@ use cluster::{Taint, Text, keys};
 
 use crate::cli::Globals;
 use crate::output::Document;
-use crate::{Answer, text};
+use crate::{Answer, plan_file, text};
 
 /// Say what isolating the control plane would do, and change nothing
 #[derive(clap::Args)]
@@ -16,6 +19,9 @@ use crate::{Answer, text};
 pub struct Args {
     #[command(flatten)]
     flags: PlanFlags,
+    /// Also save the plan, for `apply --plan`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
     /// Exit with status 1 if the plan is not safe
     #[arg(long)]
     exit_code: bool,
@@ -77,6 +83,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let source = globals.source.load()?;
     let survey = Survey::new(&source.cluster, &policy);
     let document = Document::new("Plan", Some(&survey), advise::plan::plan(&survey, &request)?);
+    if let Some(path) = &args.out {
+        plan_file::write(path, &document, Stamp::new(&survey, &request, &document.body))?;
+    }
     document.print(globals.output, |page, plan| {
         text::heading(page, &survey, &source.name);
         text::plan::outlook(page, plan);
@@ -87,6 +96,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         text::not_checked(page, &survey);
         let verb = if globals.source.is_live() { "apply" } else { "plan" };
         text::plan::next(page, plan, verb, &[globals.flags(), args.flags.as_typed()].concat());
+        args.out.iter().for_each(|path| page.line(format!("Saved for apply --plan: {}", path.display())));
     })?;
     Ok(Answer::no_if(args.exit_code && !document.body.safe))
 }

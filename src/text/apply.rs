@@ -6,8 +6,10 @@ use itertools::Itertools;
 use live::apply::{Action, Done, Ending, Report};
 use live::session::{DryRun, Progress};
 
+use super::plan::{MOST_ROWS, and_more};
 use super::{Page, Tone};
 
+pub const NOTHING_CHANGED: &str = "Nothing was changed.";
 pub const HOW_TO_GO_ON: &str = "Run the same command again to finish, or `quarterdeck undo` to take it back.";
 
 /// What the question is about.
@@ -17,7 +19,7 @@ pub fn proposal(page: &mut Page, survey: &Survey, source: &str, plan: &Plan) {
     page.paragraph("", format!("Isolate {} with {taint}.", plan.nodes.iter().format(", ")));
     let accepted = plan.workloads.iter().filter(|outlook| outlook.accepted).map(|outlook| outlook.workload.path());
     list(page, Tone::Warning, "Losses accepted: ", accepted);
-    page.gap();
+    plan.notes.iter().for_each(|note| page.paragraph("", note));
     super::plan::steps(page, plan);
     page.gap();
 }
@@ -54,7 +56,15 @@ fn told(action: &Action) -> (&'static str, String) {
     }
 }
 
-pub fn report(page: &mut Page, survey: &Survey, source: &str, report: &Report, dry_run: Option<DryRun>) {
+/// How the command was run.
+pub struct Invocation<'a> {
+    pub source: &'a str,
+    pub dry_run: Option<DryRun>,
+    /// The flags to repeat in a suggested command; `None` for a saved plan, which takes no others.
+    pub retry: Option<&'a [String]>,
+}
+
+pub fn report(page: &mut Page, survey: &Survey, report: &Report, Invocation { source, dry_run, retry }: Invocation) {
     let Report { result, reasons, plan, done, verification } = report;
     let (nodes, taint) = (some_of(&plan.nodes), plan.taint.as_deref().unwrap_or_default());
     match result {
@@ -70,8 +80,9 @@ pub fn report(page: &mut Page, survey: &Survey, source: &str, report: &Report, d
                 page.gap();
             }
             refusal(page, reasons);
-            if let Some(flags) = &plan.safe_with {
-                page.line(format!("The plan is safe with: {}", flags.join(" ")));
+            match retry.filter(|_| plan.safe_with.is_some()) {
+                Some(flags) => super::plan::next(page, plan, "apply", flags),
+                None => page.line(NOTHING_CHANGED),
             }
         }
         Ending::Stopped => {
@@ -96,12 +107,8 @@ pub fn report(page: &mut Page, survey: &Survey, source: &str, report: &Report, d
 }
 
 pub fn refusal(page: &mut Page, reasons: &[String]) {
-    const SHOWN: usize = 20;
-    reasons.iter().take(SHOWN).for_each(|reason| page.tagged_paragraph(Tone::Bad, "Refused: ", reason));
-    if reasons.len() > SHOWN {
-        page.line(format!("... and {} more.", reasons.len() - SHOWN));
-    }
-    page.line("Nothing was changed.");
+    reasons.iter().take(MOST_ROWS).for_each(|reason| page.tagged_paragraph(Tone::Bad, "Refused: ", reason));
+    and_more(page, reasons.len());
 }
 
 /// The end of a dry run, or of a run to which the answer was no.
@@ -151,6 +158,7 @@ pub fn list(page: &mut Page, tone: Tone, lead: &str, items: impl Iterator<Item =
 pub fn section(page: &mut Page, title: &str, rows: Vec<Vec<String>>) {
     if !rows.is_empty() {
         page.styled(Tone::Strong, title);
-        page.table("  ", &rows);
+        page.table("  ", &rows[..rows.len().min(MOST_ROWS)]);
+        and_more(page, rows.len());
     }
 }

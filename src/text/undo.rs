@@ -4,7 +4,7 @@ use live::apply::Ending;
 use live::session::DryRun;
 use live::undo::UndoReport;
 
-use super::apply::{list, refusal, section, without_effect};
+use super::apply::{NOTHING_CHANGED, list, refusal, section, without_effect};
 use super::{Page, Tone};
 
 /// What the question is about.
@@ -18,7 +18,8 @@ pub fn proposal(page: &mut Page, source: &str, undo: &Undo) {
     };
     let mut rows: Vec<_> = undo.reverts.iter().map(row).collect();
     rows.push(vec!["ConfigMap kube-system/quarterdeck".into(), "delete the journal, with its accepted losses".into()]);
-    section(page, &format!("Undo, in {source}:"), rows);
+    page.styled(Tone::Strong, format!("Undo, in {source}:"));
+    page.table("  ", &rows);
     beyond_reach(page, undo);
     page.gap();
 }
@@ -32,7 +33,10 @@ pub fn report(page: &mut Page, UndoReport { result, reasons, undo }: &UndoReport
             beyond_reach(page, undo);
         }
         Ending::Unchanged => page.tagged(Tone::Good, "Nothing to undo:", "there is no journal. Nothing was changed."),
-        Ending::Refused | Ending::Stopped => refusal(page, reasons),
+        Ending::Refused | Ending::Stopped => {
+            refusal(page, reasons);
+            page.line(NOTHING_CHANGED);
+        }
         Ending::DryRun | Ending::Declined => without_effect(page, dry_run),
     }
 }

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod apply;
 mod connect;
 mod input;
 mod policy_file;

@@ -2,6 +2,7 @@
 
 use cluster::{Cluster, Effect, Pod, Taint};
 use itertools::Itertools;
+use simulate::eviction::withstands;
 
 use crate::ObjectRef;
 use crate::plan::{FixType, Step};
@@ -9,10 +10,7 @@ use crate::words::{count, some_of};
 
 /// Whether the taint would evict this pod from its node, now or when its toleration runs out.
 pub fn evicts(taint: &Taint, pod: &Pod) -> bool {
-    // Kubernetes takes the time from the first toleration that matches.
-    let toleration = pod.spec.tolerations.iter().find(|toleration| toleration.tolerates(taint));
-    let is_protected = toleration.is_some_and(|toleration| toleration.toleration_seconds.is_none());
-    taint.effect == Effect::NoExecute && pod.is_active() && !pod.is_static() && !is_protected
+    taint.effect == Effect::NoExecute && pod.is_active() && !pod.is_static() && !withstands(&pod.spec, taint)
 }
 
 /// Why these steps may not run. Pods that a toleration among the steps replaces first do not count.

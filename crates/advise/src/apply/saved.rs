@@ -74,7 +74,9 @@ impl Stamp {
 
 impl Inputs {
     pub fn to_plan_again(&self) -> (Policy, Request) {
-        let choices = |names: &[WorkloadName]| names.iter().cloned().map(Choice::from).collect();
+        // With a reason, as in a policy file, a name may outlive its workload.
+        let choice = |name: &WorkloadName| Choice { workload: name.clone(), reason: Some("in the saved plan".into()) };
+        let choices = |names: &[WorkloadName]| names.iter().map(choice).collect();
         let policy = Policy {
             taint: self.taint.clone(),
             control_plane_selector: self.control_plane_selector.clone(),

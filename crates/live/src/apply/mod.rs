@@ -182,7 +182,8 @@ impl<O: Operator> Run<'_, O> {
             }
             (_, planned) => {
                 let plan = planned?;
-                let taint = plan.chosen_taint().ok_or(WriteError::NoControlPlane)?;
+                let why_not = || plan.blockers.iter().map(|blocker| blocker.message.as_str()).collect();
+                let taint = plan.chosen_taint().ok_or_else(|| WriteError::NoControlPlane(why_not()))?;
                 return Ok(Look { cluster, journal, plan, taint, misfit: None });
             }
         };

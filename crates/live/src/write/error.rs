@@ -23,8 +23,8 @@ pub enum WriteError {
     Contended(String),
     #[error("this user may not:\n{}", .0.iter().map(|need| format!("  {need}")).collect::<Vec<_>>().join("\n"))]
     Forbidden(Vec<String>),
-    #[error("no node matches: name the control plane with --control-plane-selector or --wait-for-node")]
-    NoControlPlane,
+    #[error("{0}")]
+    NoControlPlane(String),
     #[error("timed out after {after:?} waiting for {what}")]
     TimedOut { what: String, after: Duration },
     #[error("{0} was lost: it could not be renewed in time, or was taken")]

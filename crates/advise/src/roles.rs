@@ -87,13 +87,28 @@ impl std::fmt::Display for Agent {
 
 /// What of a pod's data is on its node's own disk, and would not follow it to another node.
 pub fn data_on_the_node(cluster: &Cluster, pod: &Pod, is_add_on: bool) -> Option<String> {
-    const SYSTEM: &[&str] = &["/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr", "/var/log", "/var/run"];
+    const SYSTEM: &[&str] = &[
+        "/dev",
+        "/etc",
+        "/lib",
+        "/proc",
+        "/run",
+        "/sys",
+        "/tmp",
+        "/usr",
+        "/var/lib/containerd",
+        "/var/lib/docker",
+        "/var/lib/kubelet",
+        "/var/log",
+        "/var/run",
+    ];
     let is_local = |claim: &&cluster::Text| {
         cluster.volume_of(&pod.metadata.namespace, claim).is_some_and(cluster::PersistentVolume::is_on_a_node)
     };
     let is_data = |path: &&cluster::Text| {
         !is_add_on
             && *path != "/"
+            && !path.ends_with(".sock")
             && !SYSTEM.iter().any(|system| std::path::Path::new(path.as_str()).starts_with(system))
     };
     let claim = pod.spec.claim_names().find(is_local).map(|claim| format!("claim {claim}"));

@@ -1,9 +1,11 @@
 //! Is the control plane isolated and highly available? Each finding has one file in `rules`.
 
+mod leftovers;
 mod notes;
 mod report;
 mod rules;
 mod scene;
+mod stranded;
 #[cfg(test)]
 mod testing;
 mod voting;

@@ -1,12 +1,17 @@
 //! What several rules need to know, worked out once.
 
+use std::sync::OnceLock;
+
 use cluster::{Cluster, Kind, Node, NodeId, NodeSet, PodId, PodSpec, Taint, Workload, WorkloadId, WorkloadType};
 use itertools::Itertools;
 use simulate::World;
 
+use super::leftovers::{self, Leftovers};
 use super::notes::Case;
+use super::stranded::{self, Stranded};
 use crate::distribution::{is_add_on, is_lifted_at_start_up};
 use crate::quorum::Datastore;
+use crate::traffic::Traffic;
 use crate::words::some_of;
 use crate::{ObjectRef, Survey};
 
@@ -19,8 +24,8 @@ const PASSING_TAINTS: [&str; 5] = [
     "weave.works/",
 ];
 
-pub(super) struct Scene<'a, 'c> {
-    pub survey: &'a Survey<'c>,
+pub(super) struct Scene<'a> {
+    pub survey: &'a Survey<'a>,
     pub cluster: &'a Cluster,
     pub world: World<'a>,
     pub control_plane: &'a NodeSet,
@@ -30,12 +35,16 @@ pub(super) struct Scene<'a, 'c> {
     /// The taint that the policy asks for, or else the one that `apply` set.
     pub chosen_taint: Option<Taint>,
     pub datastore: Datastore,
+    /// In the order of the workloads.
+    stranded: Vec<Stranded>,
+    leftovers: Vec<Leftovers<'a>>,
+    traffic: OnceLock<Traffic>,
 }
 
-impl<'a, 'c> Scene<'a, 'c> {
-    pub fn new(survey: &'a Survey<'c>, applied_taint: Option<Taint>) -> Self {
+impl<'a> Scene<'a> {
+    pub fn new(survey: &'a Survey<'a>, applied_taint: Option<Taint>) -> Self {
         let (cluster, control_plane) = (survey.cluster, &survey.control_plane.nodes);
-        Self {
+        let scene = Self {
             survey,
             cluster,
             world: World::new(survey.model()),
@@ -44,7 +53,34 @@ impl<'a, 'c> Scene<'a, 'c> {
             closed: cluster.nodes_where(|node| closing_taints(node).next().is_some()),
             chosen_taint: survey.policy.taint.clone().or(applied_taint),
             datastore: Datastore::detect(survey),
-        }
+            stranded: Vec::new(),
+            leftovers: Vec::new(),
+            traffic: OnceLock::new(),
+        };
+        let (stranded, leftovers) = rayon::join(|| stranded::find(&scene), || leftovers::find(&scene));
+        Self { stranded, leftovers, ..scene }
+    }
+
+    pub fn stranded(&self) -> &[Stranded] {
+        &self.stranded
+    }
+
+    pub fn stranding_of(&self, workload: WorkloadId) -> Option<&Stranded> {
+        self.stranded.binary_search_by_key(&workload, |each| each.workload).ok().map(|index| &self.stranded[index])
+    }
+
+    pub fn leftovers(&self) -> &[Leftovers<'a>] {
+        &self.leftovers
+    }
+
+    pub fn traffic(&self) -> &Traffic {
+        self.traffic.get_or_init(|| Traffic::of(&self.world))
+    }
+
+    /// The nodes on which a workload has an active pod.
+    pub fn nodes_of(&self, workload: &Workload) -> NodeSet {
+        let active = workload.pods.iter().filter(|&&pod| self.cluster[pod].is_active());
+        active.filter_map(|&pod| self.cluster.node_of(pod)).collect()
     }
 
     /// Without a worker, a taint would leave applications nowhere to run.

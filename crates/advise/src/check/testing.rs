@@ -1,9 +1,10 @@
 //! What the tests of every rule share.
 
 use serde_json::json;
-use sketch::Sketch;
+use sketch::{Sketch, WorkloadSketch, daemon_set, deployment};
 
 use super::{Finding, Report, Rule, Severity, check};
+use crate::traffic::{SERVICE_LB_NAME, SERVICE_LB_NAMESPACE};
 use crate::{Policy, Survey};
 
 pub const TAINT: &str = "node-role.kubernetes.io/control-plane:NoSchedule";
@@ -21,6 +22,16 @@ pub fn k3s(sketch: Sketch, arguments: &[&str]) -> Sketch {
         "cp-",
         json!({"metadata": {"annotations": annotations}}),
     )
+}
+
+pub fn dns() -> WorkloadSketch {
+    deployment("kube-system/coredns").pod_label("k8s-app", "kube-dns")
+}
+
+/// The DaemonSet that k3s makes for the Service `shop/NAME`.
+pub fn service_lb(name: &str) -> WorkloadSketch {
+    let forwarder = daemon_set(&format!("kube-system/svclb-{name}")).host_ports(&[80]).tolerates(TAINT);
+    forwarder.pod_label(SERVICE_LB_NAME, name).pod_label(SERVICE_LB_NAMESPACE, "shop")
 }
 
 pub fn labelled(sketch: Sketch, prefix: &str, key: &str, value: &str) -> Sketch {

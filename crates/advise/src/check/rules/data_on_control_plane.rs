@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
 
-use cluster::{Claim, Kind, NodeSet, PersistentVolume, WorkloadId};
+use cluster::{Claim, Kind, NodeSet, WorkloadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ObjectRef;
 use crate::check::notes::{Case, Notes, Words};
 use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
+use crate::roles::data_on_the_node;
 use crate::words::some_of;
 
 pub const RULE: Rule = Rule {
@@ -21,23 +22,6 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-/// Folders that belong to the node, which a pod reads wherever it runs.
-const SYSTEM_FOLDERS: [&str; 13] = [
-    "/dev",
-    "/etc",
-    "/lib",
-    "/proc",
-    "/run",
-    "/sys",
-    "/tmp",
-    "/usr",
-    "/var/log",
-    "/var/run",
-    "/var/lib/containerd",
-    "/var/lib/docker",
-    "/var/lib/kubelet",
-];
-
 type Pinned<'a> = FxHashMap<(&'a str, &'a str), NodeSet>;
 
 fn run(scene: &Scene, notes: &mut Notes) {
@@ -49,14 +33,13 @@ fn run(scene: &Scene, notes: &mut Notes) {
     let (mut places, used) = users_of(scene, &pinned);
     let mut unseen = Vec::new();
     for (node, pod) in scene.active_pods_on(scene.control_plane) {
-        let (id, namespace, spec) = (cluster.workload_of(pod), &cluster[pod].metadata.namespace, &cluster[pod].spec);
-        let volumes = || spec.claim_names().map(|claim| cluster.volume_of(namespace, claim));
-        if spec.host_paths().any(|path| holds_data(path)) || volumes().flatten().any(PersistentVolume::is_on_a_node) {
+        let id = cluster.workload_of(pod);
+        if data_on_the_node(cluster, &cluster[pod], false).is_some() {
             places.entry(id).or_default().insert(node);
         }
         let are_volumes_read =
             cluster.has_read(Kind::PersistentVolume) && cluster.has_read(Kind::PersistentVolumeClaim);
-        if !are_volumes_read && volumes().next().is_some() && scene.is_application(&cluster[id]) {
+        if !are_volumes_read && cluster[pod].spec.claim_names().next().is_some() && scene.is_application(&cluster[id]) {
             unseen.push(cluster[pod].metadata.path());
         }
     }
@@ -89,14 +72,8 @@ fn key_of(claim: &Claim) -> (&str, &str) {
     (&claim.metadata.namespace, &claim.metadata.name)
 }
 
-fn holds_data(path: &str) -> bool {
-    let path = std::path::Path::new(path);
-    let is_socket = path.extension().is_some_and(|extension| extension == "sock");
-    path.parent().is_some() && !is_socket && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
-}
-
 /// The claims whose volume is a disk that only control-plane nodes reach.
-fn pinned_claims<'a>(scene: &Scene<'a, '_>) -> Pinned<'a> {
+fn pinned_claims<'a>(scene: &Scene<'a>) -> Pinned<'a> {
     let pinned = |claim: &'a Claim| {
         let volume = scene.cluster.volumes.named(&claim.spec.volume_name)?;
         let terms = volume.spec.node_affinity.required.as_ref()?.node_selector_terms.iter();
@@ -111,7 +88,7 @@ fn pinned_claims<'a>(scene: &Scene<'a, '_>) -> Pinned<'a> {
 
 /// The nodes that hold each workload's pinned claims, and the claims that have a user.
 fn users_of<'a>(
-    scene: &Scene<'a, '_>,
+    scene: &Scene<'a>,
     pinned: &Pinned<'a>,
 ) -> (BTreeMap<WorkloadId, NodeSet>, FxHashSet<(&'a str, &'a str)>) {
     let (cluster, mut places, mut used) = (scene.cluster, BTreeMap::<_, NodeSet>::new(), FxHashSet::default());

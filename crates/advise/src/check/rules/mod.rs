@@ -1,5 +1,6 @@
 //! A file for each finding: its code, its help, its test of the cluster, and its own tests.
 
+mod addresses_will_close;
 mod applications_on_control_plane;
 mod blanket_toleration;
 mod budget_blocks_move;
@@ -9,14 +10,24 @@ mod control_plane_partly_tainted;
 mod control_plane_softly_tainted;
 mod control_plane_untainted;
 mod daemon_set_evicted;
+mod daemon_set_has_no_node;
 mod data_on_control_plane;
 mod even_member_count;
+mod job_has_no_node;
+mod leftover_pods;
+mod load_balancer_unannounced;
 mod no_quorum_margin;
+mod node_agent_missing;
 mod node_name_bypass;
 mod role_label_missing;
+mod role_mismatch;
+mod service_lb_on_control_plane;
+mod shut_out_by_taint;
 mod single_member;
+mod single_replica_dns;
 mod taint_configured_but_absent;
 mod taint_not_configured;
+mod tainted_without_worker;
 mod too_little_reserved;
 mod volume_waits_on_tainted_node;
 mod zone_holds_quorum;
@@ -29,9 +40,20 @@ pub static RULES: &[Rule] = &[
     control_plane_untainted::RULE,
     control_plane_partly_tainted::RULE,
     control_plane_softly_tainted::RULE,
+    tainted_without_worker::RULE,
     control_plane_only::RULE,
     applications_on_control_plane::RULE,
     too_little_reserved::RULE,
+    leftover_pods::RULE,
+    shut_out_by_taint::RULE,
+    job_has_no_node::RULE,
+    daemon_set_has_no_node::RULE,
+    node_agent_missing::RULE,
+    role_mismatch::RULE,
+    load_balancer_unannounced::RULE,
+    addresses_will_close::RULE,
+    service_lb_on_control_plane::RULE,
+    single_replica_dns::RULE,
     data_on_control_plane::RULE,
     volume_waits_on_tainted_node::RULE,
     budget_blocks_move::RULE,

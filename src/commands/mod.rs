@@ -4,6 +4,7 @@ pub mod apply;
 pub mod check;
 pub mod explain;
 pub mod export;
+pub mod outage;
 pub mod plan;
 pub mod quorum;
 pub mod snapshot;

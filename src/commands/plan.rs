@@ -8,7 +8,7 @@ use cluster::{Taint, Text, keys};
 
 use crate::cli::Globals;
 use crate::output::Document;
-use crate::{Answer, plan_file, text};
+use crate::{Answer, plan_file, progress, text};
 
 /// Say what isolating the control plane would do, and change nothing
 #[derive(clap::Args)]
@@ -82,7 +82,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let (policy, request) = args.flags.over(globals.load_policy()?);
     let source = globals.source.load()?;
     let survey = Survey::new(&source.cluster, &policy);
-    let document = Document::new("Plan", Some(&survey), advise::plan::plan(&survey, &request)?);
+    let plan = progress::during(|| "Planning".to_owned(), || advise::plan::plan(&survey, &request))?;
+    let document = Document::new("Plan", Some(&survey), plan);
     if let Some(path) = &args.out {
         plan_file::write(path, &document, Stamp::new(&survey, &request, &document.body))?;
     }

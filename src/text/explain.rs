@@ -2,7 +2,7 @@ use advise::explain::{Explanation, NodeAnswer, PodAnswer};
 use advise::words::{count, some_of};
 use itertools::Itertools;
 
-use super::plan::{MOST_ROWS, and_more};
+use super::rows::{MOST_ROWS, and_more};
 use super::{Page, Tone};
 
 pub fn explanation(page: &mut Page, explanation: &Explanation) {

@@ -5,9 +5,11 @@ pub mod check;
 pub mod explain;
 pub mod export;
 mod heading;
+pub mod outage;
 mod page;
 pub mod plan;
 pub mod quorum;
+mod rows;
 mod traffic;
 pub mod undo;
 

@@ -2,10 +2,8 @@ use advise::plan::{Blocker, BlockerCode, Move, Outcome, Outlook, Plan, Step};
 use advise::words::{count, shell_word, some_of};
 use itertools::Itertools;
 
+use super::rows::{MOST_ROWS, and_more, headed};
 use super::{Page, Tone, traffic};
-
-/// More rows than this in one section are summed up; JSON has them all.
-pub(super) const MOST_ROWS: usize = 40;
 
 /// The verdict and what becomes of each workload.
 pub fn outlook(page: &mut Page, plan: &Plan) {
@@ -88,12 +86,6 @@ fn section(page: &mut Page, plan: &Plan, outcome: Outcome, tone: Tone, title: &s
     }
 }
 
-pub(super) fn and_more(page: &mut Page, rows: usize) {
-    if rows > MOST_ROWS {
-        page.line(format!("  and {} more, which -o json lists", rows - MOST_ROWS));
-    }
-}
-
 fn rows(outlook: &Outlook) -> Vec<Vec<String>> {
     let mut lines = outlook.reasons.clone();
     if !outlook.loses_empty_dirs.is_empty() {
@@ -107,8 +99,7 @@ fn rows(outlook: &Outlook) -> Vec<Vec<String>> {
     let has_pods = outlook.ready_before + outlook.ready_after_plan > 0;
     let counts =
         if has_pods { format!("{} -> {}", outlook.ready_before, outlook.ready_after_plan) } else { "-".to_owned() };
-    let mut head = [outlook.workload.path(), counts];
-    lines.into_iter().map(|line| std::mem::take(&mut head).into_iter().chain([line]).collect()).collect()
+    headed([outlook.workload.path(), counts], lines)
 }
 
 fn stays(page: &mut Page, plan: &Plan) {

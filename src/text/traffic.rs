@@ -2,7 +2,7 @@ use advise::traffic::Loss;
 use advise::words::some_of;
 use itertools::Itertools;
 
-use super::plan::{MOST_ROWS, and_more};
+use super::rows::{MOST_ROWS, and_more};
 use super::{Page, Tone};
 
 pub fn losses(page: &mut Page, losses: &[Loss]) {

@@ -10,6 +10,7 @@ pub mod explain;
 pub mod export;
 pub mod journal;
 mod names;
+pub mod outage;
 pub mod plan;
 pub mod policy;
 pub mod quorum;

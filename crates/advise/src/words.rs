@@ -34,6 +34,15 @@ pub fn amount(resource: &str, value: i64) -> String {
     }
 }
 
+/// A wait, no more exact than our knowledge of it: `40 s`, `6 min`, `4.7 h`.
+pub fn duration(seconds: u64) -> String {
+    match seconds {
+        0..120 => format!("{seconds} s"),
+        120..7200 => format!("{} min", (seconds + 30) / 60),
+        _ => format!("{:.1} h", seconds as f64 / 3600.0),
+    }
+}
+
 /// A word that a POSIX shell takes literally.
 pub fn shell_word(text: &str) -> String {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./:=,@+%".contains(letter);

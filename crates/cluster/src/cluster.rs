@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::index::PodsByLabel;
 use crate::objects::*;
-use crate::{Kind, NodeId, NodeSet, PodId, Record, Table, Text, Version, Workload, WorkloadId, workload};
+use crate::{Kind, Labels, NodeId, NodeSet, PodId, Record, Table, Text, Version, Workload, WorkloadId, keys, workload};
 
 /// What the source says about its own completeness. Plain files say nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -173,6 +173,12 @@ impl Cluster {
     pub fn spec_of<'a>(&'a self, workload: &'a Workload) -> Option<&'a PodSpec> {
         let template = workload.controller.as_ref().map(|controller| &*controller.template().spec);
         template.or_else(|| workload.pods.first().map(|&pod| &*self[pod].spec))
+    }
+
+    /// Of a namespace that was not read, only the label with its name.
+    pub fn namespace_labels(&self, name: &str) -> Labels {
+        let labels = self.namespaces.named(name).map(|it| it.metadata.labels.clone()).unwrap_or_default();
+        if labels.has(keys::NAMESPACE_NAME) { labels } else { labels.with(keys::NAMESPACE_NAME, name) }
     }
 
     /// The volume that a claim is bound to.

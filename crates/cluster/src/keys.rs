@@ -6,6 +6,9 @@ pub const REGION: &str = "topology.kubernetes.io/region";
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 
+/// The one label that every namespace has, and that we know without reading it.
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 pub const MASTER: &str = "node-role.kubernetes.io/master";
 pub const ETCD: &str = "node-role.kubernetes.io/etcd";

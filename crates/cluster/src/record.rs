@@ -139,10 +139,7 @@ fn finish<T: Object>(mut object: T, kind: Kind, pool: &Pool) -> Arc<T> {
 
 fn controller(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Controller> {
     let mut controller = Controller { kind, ..parse(json)? };
-    let template = match &mut controller.spec.job_template {
-        Some(job) => &mut job.spec.template,
-        None => &mut controller.spec.template,
-    };
+    let template = controller.template_mut();
     template.metadata.labels = pool.labels(&template.metadata.labels);
     template.spec = pool.spec(Arc::unwrap_or_clone(std::mem::take(&mut template.spec)));
     if kind != Kind::Job {

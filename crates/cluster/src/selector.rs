@@ -69,6 +69,12 @@ impl LabelSelector {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
 
+    /// For a selector of namespaces: whether it asks about more than their names.
+    pub fn needs_namespace_labels(&self) -> bool {
+        let keys = self.match_labels.iter().map(|(key, _)| key).chain(self.match_expressions.iter().map(|it| &it.key));
+        keys.into_iter().any(|key| key != crate::keys::NAMESPACE_NAME)
+    }
+
     /// Labels that every match must carry, which an index can look up.
     pub fn required_labels(&self) -> impl Iterator<Item = (&Text, &Text)> {
         let single = self.match_expressions.iter().filter_map(|each| match (each.operator, &*each.values) {

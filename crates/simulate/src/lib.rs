@@ -13,6 +13,7 @@ pub mod filters;
 pub mod isolation;
 mod label_index;
 mod model;
+pub mod outage;
 mod preemption;
 mod queue;
 pub mod quorum;

@@ -32,7 +32,7 @@ pub enum TemplateFix {
 }
 
 impl TemplateFix {
-    fn apply(&self, spec: &mut PodSpec) {
+    pub fn apply(&self, spec: &mut PodSpec) {
         match self {
             Self::Tolerate(taint) => add_tolerations(spec, [taint.toleration()]),
             Self::HonorTaints => {

@@ -250,7 +250,7 @@ impl World<'_> {
     }
 
     /// `None` for one of the cluster's own pods.
-    pub(crate) fn template_of(&self, pod: PodRef) -> Option<&Arc<Template>> {
+    pub fn template_of(&self, pod: PodRef) -> Option<&Arc<Template>> {
         self.origin(pod).err().map(|(batch, _)| &self.batches[batch].template)
     }
 

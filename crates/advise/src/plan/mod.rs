@@ -1,5 +1,6 @@
 //! What isolating the control plane would do, and the steps that do it.
 
+mod afterwards;
 mod answer;
 mod blockers;
 mod fixes;
@@ -12,7 +13,7 @@ mod remarks;
 mod step;
 mod taint_choice;
 
-use cluster::{NodeSet, Text};
+use cluster::{Cluster, NodeSet, Text};
 use simulate::Model;
 
 pub use answer::*;
@@ -47,6 +48,19 @@ pub enum PlanError {
 }
 
 pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
+    plan_and(survey, request, |_| ()).map(|(plan, _)| plan)
+}
+
+/// The plan, and the cluster once every pod has left that must. There is no such cluster where no taint is advised.
+pub fn plan_with_result(survey: &Survey, request: &Request) -> Result<(Plan, Option<Cluster>), PlanError> {
+    plan_and(survey, request, |planner| afterwards::cluster(planner.stage, planner.planned))
+}
+
+fn plan_and<T>(
+    survey: &Survey,
+    request: &Request,
+    also: impl FnOnce(&Planner) -> T,
+) -> Result<(Plan, Option<T>), PlanError> {
     let decided = journal::decided(survey.cluster)?;
     let mut notes = Vec::new();
     let accepted = Accepted::gather(survey, &decided.accepted, &mut notes)?;
@@ -54,7 +68,7 @@ pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
     if nodes.is_empty() {
         let blocker =
             Blocker { code: BlockerCode::NoControlPlane, object: None, message: remarks::no_control_plane(survey) };
-        return Ok(Plan { blockers: vec![blocker], ..Plan::default() });
+        return Ok((Plan { blockers: vec![blocker], ..Plan::default() }, None));
     }
     let labelled = labelled_model(survey, &nodes);
     let stage = Stage::new(survey, nodes, labelled.as_ref());
@@ -70,7 +84,7 @@ pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
     let has_nowhere_to_go = blockers.iter().any(|blocker| blocker.code == BlockerCode::NoWorker);
     let (steps, left) = if has_nowhere_to_go { Default::default() } else { planner.steps() };
     notes.extend(remarks::notes(&stage, planner.planned));
-    Ok(Plan {
+    let plan = Plan {
         taint: Some(plain.taint.to_string()),
         nodes: survey.cluster.node_names(&stage.nodes),
         safe: blockers.is_empty(),
@@ -85,7 +99,8 @@ pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
         notes,
         taint_reason: choice.reason,
         alternatives: choice.alternatives,
-    })
+    };
+    Ok((plan, (!has_nowhere_to_go).then(|| also(&planner))))
 }
 
 fn nodes_to_isolate(survey: &Survey, request: &Request) -> Result<NodeSet, PlanError> {

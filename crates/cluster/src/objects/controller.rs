@@ -76,6 +76,13 @@ impl Controller {
         &self.run_spec().template
     }
 
+    pub fn template_mut(&mut self) -> &mut PodTemplate {
+        match &mut self.spec.job_template {
+            Some(job) => &mut job.spec.template,
+            None => &mut self.spec.template,
+        }
+    }
+
     pub fn replicas(&self) -> u32 {
         self.spec.replicas.unwrap_or(1)
     }

@@ -80,6 +80,12 @@ impl Pod {
         self.metadata.annotations.has(keys::MIRROR_POD) || self.metadata.owner_references.iter().any(owned_by_node)
     }
 
+    /// The pod that takes this one's place: on another node, or pending where that is empty.
+    pub fn replaced(&self, spec: Arc<PodSpec>, node_name: Text, ready: bool) -> Self {
+        let phase = if node_name.is_empty() { Phase::Pending } else { Phase::Running };
+        Self { metadata: self.metadata.clone(), spec, node_name, phase, ready, ..Self::default() }
+    }
+
     pub(crate) fn decode(json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
         let ApiPod { metadata, mut spec, mut status } = serde_json::from_slice(json)?;
         let node_name = std::mem::take(&mut spec.node_name);

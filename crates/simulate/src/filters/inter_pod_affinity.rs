@@ -3,9 +3,6 @@ use cluster::{Cluster, Kind, LabelSelector, Labels, NodeSet, PodAffinityTerm, Te
 use super::{Doubt, Gate, Reason};
 use crate::{PodRef, Template, World};
 
-/// The one label that every namespace has, and that we know without reading it.
-const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
-
 pub(super) fn restrict(world: &World, template: &Template, gate: &mut Gate) {
     require_affinity(world, template, gate);
     for term in template.spec.required_anti_affinity() {
@@ -82,11 +79,7 @@ fn matches(cluster: &Cluster, term: &PodAffinityTerm, home: &Text, namespace: &T
 }
 
 fn covers(cluster: &Cluster, term: &PodAffinityTerm, home: &Text, namespace: &Text) -> bool {
-    let selects = |selector: &LabelSelector| match cluster.namespaces.named(namespace) {
-        Some(found) if found.metadata.labels.has(NAMESPACE_NAME) => selector.matches(&found.metadata.labels),
-        found => selector
-            .matches(&found.map(|it| it.metadata.labels.clone()).unwrap_or_default().with(NAMESPACE_NAME, namespace)),
-    };
+    let selects = |selector: &LabelSelector| selector.matches(&cluster.namespace_labels(namespace));
     match &term.namespace_selector {
         None if term.namespaces.is_empty() => namespace == home,
         selector => {
@@ -99,12 +92,8 @@ pub(super) fn doubt(world: &World, template: &Template) -> Option<Doubt> {
     if world.model.cluster.has_read(Kind::Namespace) {
         return None;
     }
-    let needs_labels = |term: &PodAffinityTerm| {
-        term.namespace_selector.iter().any(|selector| {
-            let expressions = selector.match_expressions.iter().map(|each| &each.key);
-            selector.match_labels.iter().map(|(key, _)| key).chain(expressions).any(|key| key != NAMESPACE_NAME)
-        })
-    };
+    let needs_labels =
+        |term: &PodAffinityTerm| term.namespace_selector.iter().any(LabelSelector::needs_namespace_labels);
     let spec = &template.spec;
     let mut is_in_doubt = spec.required_affinity().iter().chain(spec.required_anti_affinity()).any(needs_labels);
     world.each_repeller(&template.labels, |term, _, pods| {

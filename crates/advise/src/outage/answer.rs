@@ -1,0 +1,125 @@
+use cluster::Text;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::ObjectRef;
+use crate::quorum::AfterLoss;
+use crate::traffic::Loss;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outage {
+    /// Worst first.
+    pub scenarios: Vec<Scenario>,
+    pub assumptions: Vec<String>,
+    /// In a sweep: the change that buys most for least.
+    pub cheapest_gain: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Scenario {
+    /// A node's name, `zone a`, `rack=1`.
+    pub name: String,
+    pub lost: Vec<Text>,
+    #[serde(flatten)]
+    pub control_plane: AfterLoss,
+    pub timeline: Vec<Event>,
+    pub workloads: Vec<Impact>,
+    pub traffic: Vec<Loss>,
+    /// Left out of a sweep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pods: Option<Vec<PodEviction>>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub after_seconds: u64,
+    pub event: String,
+}
+
+/// What becomes of one workload.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Impact {
+    #[serde(flatten)]
+    pub workload: ObjectRef,
+    pub ready_before: usize,
+    /// Before any replacement.
+    pub ready_during: usize,
+    /// Once all has settled, with the nodes still gone and nobody stepping in.
+    pub ready_after: usize,
+    pub outcome: Outcome,
+    /// When its first replacement is created; null where none turns ready.
+    pub back_after_seconds: Option<u64>,
+    pub reasons: Vec<String>,
+    /// What somebody must do, short of bringing the nodes back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<&'static str>,
+    /// Whether it is the cluster's DNS.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_dns: bool,
+    /// Whether its pods belong to their nodes, as those of a DaemonSet and static pods do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_per_node: bool,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Down,
+    Unknown,
+    Reduced,
+    Recovers,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodEviction {
+    pub namespace: Text,
+    pub name: Text,
+    /// Counted from the loss; null when it is never evicted.
+    pub evicted_after_seconds: Option<u64>,
+}
+
+impl Impact {
+    /// Whether it has no ready pod for a while, and then comes back by itself, wholly or in part.
+    pub fn is_interrupted(&self) -> bool {
+        self.ready_before > 0 && self.ready_during == 0 && self.ready_after > 0
+    }
+
+    /// Whether it stays short of pods that could have run elsewhere.
+    pub fn is_not_back(&self) -> bool {
+        self.outcome != Outcome::Recovers && !self.is_per_node
+    }
+}
+
+impl Scenario {
+    pub fn stops_dns(&self) -> bool {
+        let mut dns = self.workloads.iter().filter(|it| it.is_dns && it.ready_before > 0).peekable();
+        dns.peek().is_some() && dns.all(|it| it.ready_during == 0)
+    }
+
+    /// Whether the quorum is lost, or a workload stays down. A static pod is only as lost as its node.
+    pub fn is_serious(&self) -> bool {
+        let is_down = |it: &Impact| it.outcome == Outcome::Down && !(it.is_per_node && it.workload.kind == "Pod");
+        !self.control_plane.control_plane_works() || self.workloads.iter().any(is_down)
+    }
+
+    /// Larger is worse.
+    pub(super) fn severity(&self) -> impl Ord + use<> {
+        let count = |test: fn(&Impact) -> bool| self.workloads.iter().filter(|it| test(it)).count();
+        (
+            !self.control_plane.control_plane_works(),
+            self.stops_dns(),
+            count(|it| it.is_not_back() && it.ready_after == 0),
+            count(Impact::is_interrupted),
+            count(Impact::is_not_back),
+            self.traffic.iter().filter(|loss| loss.is_public()).count(),
+            self.lost.len(),
+        )
+    }
+}

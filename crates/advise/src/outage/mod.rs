@@ -1,0 +1,175 @@
+//! What happens if nodes are lost together: to the control plane, to each workload, and to traffic.
+
+mod answer;
+mod gain;
+mod impact;
+mod targets;
+mod timeline;
+mod timers;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use cluster::{NodeSet, WorkloadId};
+use rayon::prelude::*;
+use simulate::outage::Outages;
+use simulate::{Amounts, World};
+
+pub use answer::*;
+pub use simulate::outage::Failure;
+pub use targets::Targets;
+pub use timers::GivenTimers;
+
+use self::impact::Aftermath;
+use crate::quorum::{Datastore, Quorum, Voters, VotersError};
+use crate::traffic::{Loss, Traffic};
+use crate::words::{amount, count};
+use crate::{Survey, roles};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub targets: Targets,
+    pub failure: Failure,
+    pub timers: GivenTimers,
+    pub voters: Voters,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OutageError {
+    #[error("there is no {what} {name:?}: {choices}")]
+    NoSuch { what: &'static str, name: String, choices: String },
+    #[error(transparent)]
+    Voters(#[from] VotersError),
+}
+
+/// `progress` is called after each scenario.
+pub fn outage(survey: &Survey, request: &Request, progress: impl Fn() + Sync) -> Result<Outage, OutageError> {
+    let (losses, is_sweep) = (request.targets.resolve(survey.cluster)?, request.targets.is_sweep());
+    let (timers, timers_note) = timers::settle(survey, request.timers);
+    let today = World::new(survey.model());
+    let runner = Runner {
+        outages: Outages::new(&today, timers, request.failure),
+        traffic: Traffic::of(&today),
+        datastore: Datastore::find(survey, &request.voters)?,
+        today: &today,
+        lists_pods: !is_sweep,
+    };
+    // Each thread takes the next scenario, on a world of its own. Zones take longest, and come first.
+    let worlds: Vec<_> = (0..rayon::current_num_threads()).map(|_| std::sync::Mutex::new(None)).collect();
+    let run = |(index, (name, lost)): (usize, &(String, NodeSet))| {
+        let slot = &worlds[rayon::current_thread_index().unwrap_or(0)];
+        let mut slot = slot.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let scenario = slot.get_or_insert_with(|| today.clone()).and_back(|world| runner.scenario(world, name, lost));
+        progress();
+        (index, scenario)
+    };
+    let mut scenarios: Vec<_> = losses.iter().enumerate().par_bridge().map(run).collect();
+    scenarios.sort_by_cached_key(|(index, scenario)| (Reverse(scenario.severity()), *index));
+    let scenarios: Vec<_> = scenarios.into_iter().map(|(_, scenario)| scenario).collect();
+
+    let failure_note = match request.failure {
+        Failure::Unreachable => {
+            "The Node objects are taken to remain; a cloud controller that deletes them frees what is stuck Terminating."
+        }
+        Failure::NotReady => {
+            "The kubelet is taken to be alive and to stop evicted pods; if it cannot, they stay Terminating, as on an unreachable node."
+        }
+    };
+    let autoscaler =
+        roles::autoscaler(survey.cluster).map(|it| format!("{} may add nodes, which is not modelled.", it.path()));
+    let no_pods = (!survey.cluster.has_read(cluster::Kind::Pod))
+        .then(|| "No pod was read, so nothing is known of workloads.".to_owned());
+    let assumptions = no_pods
+        .into_iter()
+        .chain(runner.datastore.note())
+        .chain([timers_note, failure_note.to_owned()])
+        .chain(autoscaler);
+    let cheapest_gain = is_sweep.then(|| gain::cheapest(survey.cluster, &scenarios)).flatten();
+    Ok(Outage { scenarios, assumptions: assumptions.collect(), cheapest_gain })
+}
+
+struct Runner<'a> {
+    outages: Outages<'a>,
+    traffic: Traffic,
+    datastore: Datastore,
+    today: &'a World<'a>,
+    lists_pods: bool,
+}
+
+impl Runner<'_> {
+    fn scenario(&self, world: &mut World, name: &str, lost: &NodeSet) -> Scenario {
+        let (cluster, control_plane) = (world.model.cluster, self.datastore.after_losing(lost));
+        let strike = self.outages.strike(world, lost, control_plane.control_plane_works());
+        let losses_during = self.traffic.losses(world, lost);
+        let mut hit = BTreeMap::<WorkloadId, (usize, Option<u64>)>::new();
+        for &(pod, evicted_after) in &strike.pods {
+            let id = cluster.workload_of(pod);
+            let (_, first) = hit.entry(id).or_insert((world.ready_pods(id), None));
+            *first = first.iter().copied().chain(evicted_after.filter(|_| cluster[pod].is_ready())).min();
+        }
+
+        let recovery = self.outages.recover(world, &strike);
+        let mut survivors = world.model.all_nodes.clone();
+        survivors.remove_all(lost);
+        let aftermath = Aftermath {
+            today: self.today,
+            world,
+            recovery: &recovery,
+            survivors,
+            control_plane_works: control_plane.control_plane_works(),
+        };
+        let stranded: BTreeMap<_, _> = self.outages.stranded_runs(world, lost).map(|run| (run.workload, run)).collect();
+        let pushed_out = recovery.fates.iter().filter(|(_, fate)| fate.pushed_out_by.is_some()).map(|(id, _)| id);
+        pushed_out
+            .chain(stranded.keys())
+            .for_each(|&id| _ = hit.entry(id).or_insert((self.today.ready_pods(id), None)));
+        let impact = |(id, (ready_during, evicted_after))| {
+            let mut impact = aftermath.impact(id, ready_during, evicted_after);
+            stranded.get(&id).inspect(|run| aftermath.strand(&mut impact, run));
+            impact
+        };
+
+        let eviction = |&(pod, evicted_after_seconds): &(cluster::PodId, _)| {
+            let metadata = &cluster[pod].metadata;
+            PodEviction { namespace: metadata.namespace.clone(), name: metadata.name.clone(), evicted_after_seconds }
+        };
+        let unknown_quorum = (control_plane.quorum == Quorum::Unknown)
+            .then(|| "Whether the quorum holds is unknown; it is simulated as held.".to_owned());
+        Scenario {
+            name: name.to_owned(),
+            lost: cluster.node_names(lost),
+            timeline: timeline::events(&self.outages, &strike, &control_plane, lost.len()),
+            control_plane,
+            workloads: hit.into_iter().map(impact).collect(),
+            traffic: merged(losses_during, self.traffic.losses(world, lost)),
+            pods: self.lists_pods.then(|| strike.pods.iter().map(eviction).collect()),
+            notes: unknown_quorum.into_iter().chain(shortfall(&aftermath)).collect(),
+        }
+    }
+}
+
+/// An address is lost for good, or else until pods are replaced.
+fn merged(during: Vec<Loss>, mut after: Vec<Loss>) -> Vec<Loss> {
+    let lasting = |loss: Loss| match after.iter().position(|other| other.object == loss.object) {
+        Some(index) => after.remove(index),
+        None => Loss { comes_back: true, ..loss },
+    };
+    let mut losses: Vec<_> = during.into_iter().map(lasting).collect();
+    losses.append(&mut after);
+    losses
+}
+
+/// How much the pods without a node ask for, and how much of that more room could not help.
+fn shortfall(aftermath: &Aftermath) -> Option<String> {
+    let (mut pinned, mut movable) = (Amounts::default(), Amounts::default());
+    for stuck in aftermath.recovery.fates.values().flat_map(|fate| &fate.stuck).filter(|it| it.replaces.is_some()) {
+        if aftermath.is_pinned(&stuck.template) { &mut pinned } else { &mut movable }.add(&stuck.template.requests);
+    }
+    let describe = |(total, state): (&Amounts, &str)| {
+        let (cpu, memory) = (amount("cpu", total.cpu), amount("memory", total.memory));
+        (total.pods > 0).then(|| format!("{} {state} ({cpu} CPU and {memory} of memory)", count(total.pods, "pod")))
+    };
+    let parts: Vec<_> =
+        [(&movable, "that could move"), (&pinned, "pinned by volumes")].into_iter().filter_map(describe).collect();
+    (!parts.is_empty()).then(|| format!("Left Pending, preemption included: {}.", parts.join("; ")))
+}

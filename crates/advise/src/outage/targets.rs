@@ -1,0 +1,93 @@
+//! Which nodes are lost together.
+
+use std::collections::BTreeMap;
+
+use cluster::{Cluster, LabelSelector, Node, NodeSet, Text};
+use itertools::Itertools;
+
+use super::OutageError;
+use crate::words::some_of;
+
+/// All that is named is lost at once. With nothing named, each node and each zone is lost in turn.
+#[derive(Clone, Debug, Default)]
+pub struct Targets {
+    pub nodes: Vec<String>,
+    pub zones: Vec<String>,
+    pub selector: Option<LabelSelector>,
+    /// The label by which a sweep groups nodes, in place of their zone.
+    pub by: Option<String>,
+}
+
+impl Targets {
+    pub fn is_sweep(&self) -> bool {
+        self.nodes.is_empty() && self.zones.is_empty() && self.selector.is_none()
+    }
+
+    /// Each scenario's name and nodes.
+    pub(super) fn resolve(&self, cluster: &Cluster) -> Result<Vec<(String, NodeSet)>, OutageError> {
+        if self.is_sweep() {
+            return self.each_in_turn(cluster);
+        }
+        let mut lost = NodeSet::default();
+        for name in &self.nodes {
+            let unknown = || no_such("node", name, cluster.nodes.iter().map(Node::name));
+            lost.insert(cluster.node_named(name).ok_or_else(unknown)?);
+        }
+        let zones = groups(cluster, Node::zone);
+        for name in &self.zones {
+            lost.add_all(zones.get(name.as_str()).ok_or_else(|| no_such("zone", name, zones.keys()))?);
+        }
+        if let Some(selector) = &self.selector {
+            let matching =
+                Some(cluster.nodes_where(|node| selector.matches(&node.metadata.labels))).filter(|it| !it.is_empty());
+            let labels = cluster
+                .nodes
+                .iter()
+                .flat_map(|node| node.metadata.labels.iter())
+                .map(|(key, value)| format!("{key}={value}"));
+            lost.add_all(
+                &matching
+                    .ok_or_else(|| no_such("node with the labels", &selector.to_string(), labels.sorted().dedup()))?,
+            );
+        }
+        let zones = self.zones.iter().map(|zone| format!("zone {zone}"));
+        let name = some_of(
+            self.nodes.iter().cloned().chain(zones).chain(self.selector.iter().map(ToString::to_string)).unique(),
+        );
+        Ok(vec![(name, lost)])
+    }
+
+    fn each_in_turn(&self, cluster: &Cluster) -> Result<Vec<(String, NodeSet)>, OutageError> {
+        let (groups, prefix) = match &self.by {
+            Some(key) => (groups(cluster, |node| node.metadata.labels.get(key)), format!("{key}=")),
+            None => (groups(cluster, Node::zone), "zone ".to_owned()),
+        };
+        if let Some(key) = self.by.as_ref().filter(|_| groups.is_empty()) {
+            let keys = cluster.nodes.iter().flat_map(|node| node.metadata.labels.iter()).map(|(key, _)| key);
+            return Err(no_such("node label", key, keys.sorted().dedup()));
+        }
+        let groups = groups.into_iter().map(|(value, nodes)| (format!("{prefix}{value}"), nodes));
+        Ok(groups
+            .chain(cluster.node_ids().map(|node| (cluster[node].name().to_string(), NodeSet::from_iter([node]))))
+            .collect())
+    }
+}
+
+fn groups<'a>(cluster: &'a Cluster, value: impl Fn(&'a Node) -> Option<&'a Text>) -> BTreeMap<Text, NodeSet> {
+    let mut groups = BTreeMap::<_, NodeSet>::new();
+    for (node, value) in cluster.node_ids().rev().filter_map(|node| Some((node, value(&cluster[node])?))) {
+        groups.entry(value.clone()).or_default().insert(node);
+    }
+    groups
+}
+
+fn no_such(what: &'static str, name: &str, valid: impl Iterator<Item = impl ToString>) -> OutageError {
+    const SHOWN: usize = 30;
+    let valid: Vec<_> = valid.map(|choice| choice.to_string()).collect();
+    let choices = match valid.len() {
+        0 => "the cluster has none".to_owned(),
+        ..=SHOWN => format!("choose from {}", valid.join(", ")),
+        all => format!("choose from {} and {} more", valid[..SHOWN].join(", "), all - SHOWN),
+    };
+    OutageError::NoSuch { what, name: name.to_owned(), choices }
+}

@@ -1,0 +1,124 @@
+use advise::outage::{Impact, Outage, Outcome, Scenario};
+use advise::quorum::Quorum;
+use advise::words::{count, duration, some_of};
+use itertools::Itertools;
+
+use super::rows::{MOST_ROWS, and_more, headed};
+use super::{Page, Tone, traffic};
+
+pub fn outage(page: &mut Page, outage: &Outage, is_brief: bool) {
+    if is_brief {
+        sweep(page, &outage.scenarios);
+    } else {
+        outage.scenarios.iter().for_each(|each| scenario(page, each));
+    }
+    page.gap();
+    outage
+        .cheapest_gain
+        .iter()
+        .for_each(|gain| page.tagged_paragraph(Tone::Strong, "Cheapest gain: ", format!("{gain}.")));
+    outage.assumptions.iter().for_each(|assumption| page.paragraph("* ", assumption));
+}
+
+pub fn quorum(scenario: &Scenario) -> String {
+    let after = &scenario.control_plane;
+    let votes = after.voters_left.zip(after.voters).map(|(left, all)| format!("{left} of {all}"));
+    match (after.quorum, votes) {
+        (Quorum::Lost, Some(votes)) => format!("LOST, {votes}"),
+        _ if !after.has_api_server() => "NO API SERVER".to_owned(),
+        (Quorum::Held, Some(votes)) => votes,
+        (Quorum::NotApplicable, _) => "not applicable".to_owned(),
+        _ => "unknown".to_owned(),
+    }
+}
+
+fn name(impact: &Impact) -> String {
+    if impact.is_dns { format!("CLUSTER DNS ({})", impact.workload.path()) } else { impact.workload.path() }
+}
+
+fn dns_first<'a>(impacts: impl Iterator<Item = &'a Impact>) -> Vec<&'a Impact> {
+    impacts.sorted_by_key(|it| (!it.is_dns, it.outcome)).collect()
+}
+
+fn sweep(page: &mut Page, scenarios: &[Scenario]) {
+    let mut rows = vec![["LOSE", "QUORUM", "WHAT HAPPENS, WORST FIRST"].map(str::to_owned).to_vec()];
+    for scenario in scenarios.iter().take(MOST_ROWS) {
+        let interrupted = dns_first(scenario.workloads.iter().filter(|it| it.is_interrupted()));
+        let wait = interrupted.iter().filter_map(|it| it.back_after_seconds).max().map(duration).unwrap_or_default();
+        let not_back = dns_first(scenario.workloads.iter().filter(|it| it.is_not_back()));
+        let counted = |it: &Impact| match (it.outcome, it.ready_before) {
+            (_, 0) => format!("{} (next run)", name(it)),
+            (Outcome::Unknown, _) => format!("{} (unknown)", name(it)),
+            _ => format!("{} {}/{}", name(it), it.ready_after, it.ready_before),
+        };
+        let addresses = scenario.traffic.iter().filter(|it| it.is_public()).flat_map(|it| &it.lost_addresses).unique();
+        let lines = [
+            ("stops answering".to_owned(), some_of(addresses)),
+            (format!("down about {wait}"), some_of(interrupted.into_iter().map(name))),
+            ("not back".to_owned(), some_of(not_back.into_iter().map(counted))),
+        ];
+        let lines =
+            lines.into_iter().filter(|(_, what)| !what.is_empty()).map(|(label, what)| format!("{label}: {what}"));
+        let lines = lines.pad_using(1, |_| "nothing is down".to_owned());
+        rows.extend(headed([scenario.name.clone(), quorum(scenario)], lines));
+    }
+    page.table("", &rows);
+    and_more(page, scenarios.len());
+    page.line("Reasons, timelines and what is only reduced: --verbose, or name a --node or --zone.");
+}
+
+fn scenario(page: &mut Page, scenario: &Scenario) {
+    page.gap();
+    let nodes = if scenario.lost.len() > 1 {
+        format!(" ({}: {})", count(scenario.lost.len(), "node"), some_of(&scenario.lost))
+    } else {
+        String::new()
+    };
+    page.tagged_paragraph(Tone::Strong, "LOSE ", format!("{}{nodes}. Quorum: {}.", scenario.name, quorum(scenario)));
+    if scenario.stops_dns() {
+        page.styled(Tone::Bad, "CLUSTER DNS STOPS");
+    }
+    traffic::losses(page, &scenario.traffic);
+    type Test = fn(&Impact) -> bool;
+    let sections: [(Tone, &str, Test); 5] = [
+        (Tone::Bad, "DOWN until someone acts", |it| it.is_not_back() && it.outcome == Outcome::Down),
+        (Tone::Warning, "UNKNOWN", |it| it.is_not_back() && it.outcome == Outcome::Unknown),
+        (Tone::Warning, "REDUCED until someone acts", |it| it.is_not_back() && it.outcome == Outcome::Reduced),
+        (Tone::Warning, "DOWN, then back by itself", |it| !it.is_not_back() && it.is_interrupted()),
+        (Tone::Strong, "REDUCED, then back by itself", |it| {
+            it.outcome == Outcome::Recovers && (1..it.ready_before).contains(&it.ready_during)
+        }),
+    ];
+    for (tone, title, test) in sections {
+        let members = dns_first(scenario.workloads.iter().filter(|it| test(it)));
+        if !members.is_empty() {
+            page.gap();
+            page.tagged(tone, title, "(ready pods before -> during -> after)");
+            page.table("  ", &members.iter().take(MOST_ROWS).flat_map(|it| rows(it)).collect_vec());
+            and_more(page, members.len());
+        }
+    }
+    page.gap();
+    let per_node = some_of(scenario.workloads.iter().filter(|it| it.is_per_node).map(name));
+    if !per_node.is_empty() {
+        page.paragraph("Lost with their nodes, as DaemonSet and static pods are never moved: ", per_node);
+    }
+    page.line("Every other workload is unaffected.");
+    scenario.notes.iter().for_each(|note| page.paragraph("", note));
+    page.gap();
+    page.styled(Tone::Strong, "TIMELINE");
+    page.table(
+        "  ",
+        &scenario.timeline.iter().map(|it| vec![duration(it.after_seconds), it.event.clone()]).collect_vec(),
+    );
+}
+
+fn rows(impact: &Impact) -> Vec<Vec<String>> {
+    let back = impact.back_after_seconds.map(|seconds| format!("replaced after about {}", duration(seconds)));
+    let actions = impact.actions.iter().map(|action| format!("to do: {action}"));
+    let lines = back.into_iter().chain(impact.reasons.iter().cloned()).chain(actions);
+    headed(
+        [name(impact), format!("{} -> {} -> {}", impact.ready_before, impact.ready_during, impact.ready_after)],
+        lines,
+    )
+}

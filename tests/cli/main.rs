@@ -5,6 +5,9 @@ pub mod support;
 
 mod apply;
 mod connect;
+mod export;
 mod input;
 mod policy_file;
+mod quorum;
+mod quorum_kops;
 mod snapshot;

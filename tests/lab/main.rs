@@ -3,4 +3,6 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod etcd_quorum;
+mod export;
 mod input;

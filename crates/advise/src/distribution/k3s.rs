@@ -125,7 +125,10 @@ fn names_an_endpoint(node: &Node) -> bool {
 }
 
 pub fn resize(program: &Program, resizing: &mut Resizing) -> Result<(), ResizeError> {
-    let (Program { name, service, port }, kind) = (program, resizing.datastore.kind);
+    let Program { name, service, port } = program;
+    // With no cluster to look at, a lone k3s server has its default datastore.
+    let is_default = resizing.cluster.is_none() && *name == K3S.name && resizing.from() == 1;
+    let kind = if is_default { DatastoreKind::Sqlite } else { resizing.datastore.kind };
     resizing.step(backup(name, kind));
     if !resizing.grows() {
         resizing.each_member(|change| leave(service, change));

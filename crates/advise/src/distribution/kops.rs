@@ -95,11 +95,9 @@ fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         return Ok(());
     }
     resizing.step(
-        Instruction::new(
-            "Check that each etcd cluster has a recent backup, which etcd-manager takes, and save the spec.",
-        )
-        .run("etcd-manager-ctl --backup-store=STATE_STORE/CLUSTER/backups/etcd/main list-backups")
-        .run("kops get all -o yaml > before.yaml"),
+        Instruction::new("Back up the spec, and check that etcd-manager has a recent backup of each etcd cluster.")
+            .run("etcd-manager-ctl --backup-store=STATE_STORE/CLUSTER/backups/etcd/main list-backups")
+            .run("kops get all -o yaml > before.yaml"),
     );
     let spec = resizing.cluster.map(Spec::find).transpose()?.flatten();
     let (file, edit) = edit(resizing, spec.as_ref());
@@ -122,7 +120,7 @@ fn edit(resizing: &Resizing, spec: Option<&Spec>) -> (File, Instruction) {
     let mut in_use = spec.map_or_else(|| likely_names(resizing), Spec::names_in_use);
     let additions: Vec<_> =
         resizing.changes.iter().map(|change| Addition::new(change.zone.as_deref(), &mut in_use)).collect();
-    let edit = Instruction::new("Add every InstanceGroup and etcd member in one edit: kOps refuses an even number.");
+    let edit = Instruction::new("Add every InstanceGroup and etcd member in one edit: kOps refuses an even total.");
     if let Some(spec) = spec {
         let purpose =
             "The whole Cluster, and the new InstanceGroups. Copy over any metadata.annotations that the Cluster has.";

@@ -18,6 +18,8 @@ mod rke2;
 mod salt;
 mod signs;
 mod talos;
+#[cfg(test)]
+mod tests;
 mod unknown;
 
 use std::fmt;

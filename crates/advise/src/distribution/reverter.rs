@@ -8,10 +8,18 @@ use crate::Survey;
 /// A sentence that says who may revert a patch of this workload, and where the change belongs instead.
 pub fn reverter(survey: &Survey, workload: &Workload) -> Option<String> {
     let cluster = survey.cluster;
-    by_operator(workload)
+    by_longhorn(workload)
+        .or_else(|| by_operator(workload))
         .or_else(|| by_git(cluster, workload))
         .or_else(|| (survey.distribution().profile().reverter)(cluster, workload))
         .or_else(|| by_helm(cluster, workload))
+}
+
+/// Longhorn writes these itself, mostly without an owner reference to say so.
+fn by_longhorn(workload: &Workload) -> Option<String> {
+    let prefixes = ["engine-image-", "instance-manager-", "csi-", "longhorn-csi-plugin"];
+    (workload.namespace == "longhorn-system" && prefixes.iter().any(|prefix| workload.name.starts_with(prefix)))
+        .then(|| "Longhorn may revert a patch: put the taint in its setting taint-toleration.".to_owned())
 }
 
 fn by_operator(workload: &Workload) -> Option<String> {

@@ -29,8 +29,9 @@ pub(super) fn needed<'a>(
     let is_harmed = |outlook: &&Outlook| matches!(outlook.outcome_without_fix, Outcome::Breaks | Outcome::Shrinks);
     let mut overrides = Vec::new();
     for outlook in plan.workloads.iter().filter(is_harmed).filter(|outlook| !outlook.accepted) {
-        let Some(workload) = find(cluster, &outlook.workload).filter(|it| outlook.fixed || is_add_on(survey, it))
-        else {
+        let ObjectRef { kind, namespace, name } = &outlook.workload;
+        let found = cluster.workload_named(kind, namespace, name).map(|id| &cluster[id]);
+        let Some(workload) = found.filter(|it| outlook.fixed || is_add_on(survey, it)) else {
             continue;
         };
         if outlook.fix.is_none() && outlook.outcome_without_fix == Outcome::Breaks {
@@ -49,13 +50,6 @@ pub(super) fn needed<'a>(
         });
     }
     overrides
-}
-
-fn find<'a>(cluster: &'a Cluster, object: &ObjectRef) -> Option<&'a Workload> {
-    let order = |each: &Workload| {
-        (&each.namespace, &each.name, &each.kind).cmp(&(&object.namespace, &object.name, &object.kind))
-    };
-    cluster.workloads.binary_search_by(order).ok().map(|index| &cluster.workloads[index])
 }
 
 /// Those of its template. Where the input has only pods, theirs, less those that Kubernetes adds to each.

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use cluster::{Node, ResourceList};
+use cluster::{Node, NodeId, NodeSet, ResourceList};
 use serde_json::{Value, json};
+use simulate::Amounts;
 
+use crate::Survey;
 use crate::distribution::Distribution;
 use crate::words::{amount, some_of};
 
@@ -60,6 +62,30 @@ impl Reservation {
         json!({"kubeReserved": self.kube.fields(), "systemReserved": self.system.fields()})
     }
 
+    /// A kubelet that restarts with less to allocate turns away the pods that no longer fit.
+    pub(super) fn overflow(self, survey: &Survey) -> Option<String> {
+        let (cluster, total) = (survey.cluster, self.total());
+        let overflows = |&id: &NodeId| {
+            let running = || cluster.pods_on(id).iter().filter(|&&pod| !cluster[pod].is_finished());
+            let capacity = Amounts::of(&cluster[id].status.capacity);
+            [("cpu", total.millicores), ("memory", total.mebibytes * MEBIBYTE)].into_iter().any(
+                |(resource, reserved)| {
+                    let requested =
+                        running().map(|&pod| survey.model().requests(pod).get(resource)).fold(0, i64::saturating_add);
+                    capacity.get(resource) > 0 && requested > capacity.get(resource) - reserved
+                },
+            )
+        };
+        let nodes: NodeSet = survey.control_plane.nodes.iter().filter(overflows).collect();
+        (!nodes.is_empty()).then(|| {
+            format!(
+                "Warning: the pods now on {} request more than would be left. Move some first, or reserve less: a \
+                 restarted kubelet turns away those that no longer fit.",
+                some_of(cluster.node_names(&nodes))
+            )
+        })
+    }
+
     pub(super) fn notes(self, control_plane: &[&Node]) -> Vec<String> {
         let held_back = |node: &Node| Some(memory(&node.status.capacity)? - memory(&node.status.allocatable)?);
         let nodes = control_plane.iter().copied();
@@ -68,8 +94,7 @@ impl Reservation {
         let keep = (!enough.is_empty()).then(|| {
             format!("At least this much memory is held back already on {}: keep your own amounts.", some_of(enough))
         });
-        let caution = "The reserved amounts are a start: raise them to what the control plane uses at its busiest. A \
-                       restarted kubelet turns away pods whose requests no longer fit.";
+        let caution = "The reserved amounts are a start: raise them to what the control plane uses at its busiest.";
         keep.into_iter().chain([caution.to_owned()]).collect()
     }
 }

@@ -45,6 +45,7 @@ impl<'a> Wanted<'a> {
         };
         if let Some(survey) = survey {
             wanted.fit_to(survey)?;
+            wanted.notes.extend(wanted.reservation.overflow(survey));
         }
         wanted.notes.extend(wanted.reservation.notes(&wanted.control_plane));
         Ok(wanted)

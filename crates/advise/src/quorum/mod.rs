@@ -9,6 +9,8 @@ pub(crate) mod kops_spec;
 mod loss;
 mod report;
 mod resize;
+#[cfg(test)]
+mod tests;
 mod voters;
 
 pub use compare::{Comparison, Rate, Rates, Row};

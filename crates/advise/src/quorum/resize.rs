@@ -109,6 +109,10 @@ impl<'a> Resizing<'a> {
         self.resize.to > self.resize.from
     }
 
+    pub fn from(&self) -> usize {
+        self.resize.from
+    }
+
     pub fn to(&self) -> usize {
         self.resize.to
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use live::apply::{Action, Done, Ending, Report};
 use live::session::{DryRun, Progress};
 
-use super::plan::{MOST_ROWS, and_more};
+use super::rows::{MOST_ROWS, and_more};
 use super::{Page, Tone};
 
 pub const NOTHING_CHANGED: &str = "Nothing was changed.";

@@ -1,8 +1,9 @@
 //! What `apply`, `undo` and `plan --out` decide before they reach for a cluster.
 
 use serde_json::Value;
+use sketch::{Sketch, cron_job, daemon_set, deployment, local_volume, stateful_set};
 
-use crate::support::Home;
+use crate::support::{Home, run_on};
 
 #[test]
 fn the_commands_that_write_take_only_a_live_cluster() {
@@ -57,4 +58,23 @@ fn a_plan_that_cannot_be_used_is_refused() {
         home.write("plan.json", contents);
         home.run("apply --plan plan.json").exits(2).says("plan.json is not a usable plan").says(cause);
     }
+}
+
+/// This is also what a run finds that was killed between the taints and its last fixes.
+#[test]
+fn a_fix_can_be_chosen_when_the_taint_has_done_its_harm() {
+    let sketch = Sketch::with_nodes(1, 2)
+        .tainted("cp-1", &["node-role.kubernetes.io/control-plane:NoSchedule"])
+        .with(stateful_set("a/db").on(&[""]).claim_template("data"))
+        .with(cron_job("a/dump").claim("dumps"))
+        .with(vec![local_volume("a/data-db-0", "cp-1"), local_volume("a/dumps", "cp-1")])
+        .with(daemon_set("a/agent").on(&["worker-1", "worker-2"]))
+        .with(deployment("a/spread").on(&["worker-1", "worker-2", ""]).spread(cluster::keys::HOSTNAME))
+        .with(deployment("a/well").on(&["worker-1"]));
+    assert_eq!(run_on(&sketch, "plan -o json").exits(0).json()["safe"], true);
+    for (name, fix) in [("db", "tolerate"), ("dump", "tolerate"), ("agent", "tolerate"), ("spread", "honorTaints")] {
+        let plan = run_on(&sketch, &format!("plan -o json --fix a/{name}")).exits(0).json();
+        assert_eq!((&plan["safe"], &plan["steps"][0]["fix"]["type"]), (&true.into(), &fix.into()), "{plan:#}");
+    }
+    run_on(&sketch, "plan --fix a/well").exits(2).says("it needs none");
 }

@@ -1,5 +1,7 @@
 //! Finds the one patch that saves a workload, and offers it only once the model has confirmed it.
 
+use std::cell::LazyCell;
+
 use cluster::{Controller, InclusionPolicy, Kind, Taint, Version, WorkloadId, WorkloadType};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -71,6 +73,11 @@ fn ignoring_taints(controller: &Controller) -> impl Iterator<Item = usize> {
 /// The fixes that the policy asks for. One that is in place already needs nothing, so that a command can be run twice.
 pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result<Fixes, PlanError> {
     let mut chosen = Fixes::new();
+    // Harm that the taint has done already does not block, but can still be repaired.
+    let repairs = LazyCell::new(|| {
+        let untainted = stage.without(&plain.taint);
+        self::offered(&untainted, &untainted.forecast(&plain.taint, Fixes::new()))
+    });
     for name in stage.survey.policy.fixes.iter().map(|choice| &choice.workload) {
         let id = name.find(stage.survey.cluster)?;
         if let Some(fix) = offered.get(&id) {
@@ -82,6 +89,10 @@ pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result
             Err(why) => why,
             Ok(_) if outcome <= Outcome::Shrinks => "neither nodeTaintsPolicy: Honor nor a toleration would save it",
             Ok(controller) if has_a_fix(controller, &plain.taint) => continue,
+            Ok(_) if let Some(fix) = repairs.get(&id) => {
+                chosen.insert(id, fix.clone());
+                continue;
+            }
             Ok(_) => "it needs none",
         };
         return Err(PlanError::NoFix { workload: name.clone(), why: why.to_owned() });

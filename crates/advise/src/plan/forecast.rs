@@ -44,6 +44,17 @@ impl<'a> Stage<'a> {
         Self { survey, nodes, workers, traffic: Traffic::of(&today), today, labelled }
     }
 
+    /// The stage as it would be had these nodes never got the taint.
+    pub fn without(&self, taint: &Taint) -> Self {
+        let [today, labelled] = [&self.today, &self.labelled].map(|world| {
+            let mut world = world.clone();
+            world.lift(&self.nodes, taint);
+            world
+        });
+        let (nodes, workers) = (self.nodes.clone(), self.workers.clone());
+        Self { survey: self.survey, nodes, workers, traffic: Traffic::of(&today), today, labelled }
+    }
+
     pub fn has_an_open_worker(&self) -> bool {
         self.workers
             .iter()

@@ -115,7 +115,7 @@ impl<O: Operator> Run<'_, O> {
         let accepted = self.job.policy.accepts.iter().map(|choice| choice.workload.clone()).collect();
         let executor = self.executor(Decided { taint: Some(look.taint.clone()), accepted });
         self.session.operator.tell(Progress::Writing);
-        match executor.carry_out(&look.plan, &look.taint).await {
+        match executor.carry_out(&look).await {
             Err(WriteError::Blocked(reason)) => Ok(self.end(look, Ending::Stopped, vec![reason])),
             Err(error) => Err(error),
             Ok(()) if executor.is_dry_run() => Ok(self.end(look, Ending::DryRun, Vec::new())),

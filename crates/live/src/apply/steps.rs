@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 
 use advise::ObjectRef;
-use advise::apply::evicts;
+use advise::apply::{evicts, pending_counts};
 use advise::journal::{Cause, Rollout};
 use advise::plan::{Fix, Plan, Step};
 use advise::words::some_of;
 use cluster::{Effect, Kind, Taint, Text};
 
 use super::sighting::decode_pod;
-use super::{Action, Done};
+use super::{Action, Done, Look};
 use crate::session::{Operator, Progress, Session};
 use crate::write::{Address, Needs, WriteError, Writer};
 
@@ -48,10 +48,14 @@ pub(super) fn add_needs(needs: &mut Needs, cause: Cause, target: &ObjectRef) -> 
 }
 
 impl<O: Operator> Executor<'_, O> {
-    pub async fn carry_out(&self, plan: &Plan, taint: &Taint) -> Result<(), WriteError> {
+    pub async fn carry_out(&self, Look { cluster, plan, taint, .. }: &Look) -> Result<(), WriteError> {
+        let pending = pending_counts(cluster);
         for step in &plan.steps {
             match step {
-                Step::Patch { workload, fix } => self.fix(fix, rollout_of(plan, workload, fix)).await?,
+                Step::Patch { workload, fix } => {
+                    let pending = pending.get(workload).copied().unwrap_or(0);
+                    self.fix(fix, rollout_of(plan, workload, fix, pending)).await?;
+                }
                 Step::Taint { node, .. } => self.taint(node, taint).await?,
                 Step::Label { node, key, value, .. } => {
                     self.writer.label(node, key, value).await?;
@@ -120,9 +124,10 @@ impl<O: Operator> Executor<'_, O> {
 }
 
 /// What to wait for after a fix; `None` where no pod is replaced, or none could turn ready.
-fn rollout_of(plan: &Plan, workload: &ObjectRef, fix: &Fix) -> Option<Rollout> {
+/// The plan's count leaves out the `pending` pods, for which the fix finds a node.
+fn rollout_of(plan: &Plan, workload: &ObjectRef, fix: &Fix, pending: usize) -> Option<Rollout> {
     let rolls = matches!(Kind::of("", &fix.target.kind), Some(Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet));
-    let ready = plan.workloads.iter().find(|outlook| outlook.workload == *workload)?.ready_after_plan;
+    let ready = plan.workloads.iter().find(|outlook| outlook.workload == *workload)?.ready_after_plan + pending;
     let is_awaited = rolls && ready > 0 && !plan.waiting_for_workers.contains(workload);
     is_awaited.then(|| Rollout { cause: Cause::Fix, workload: workload.clone(), target: fix.target.clone(), ready })
 }

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod apply;
 mod etcd_quorum;
 mod export;
 mod input;

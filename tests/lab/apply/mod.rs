@@ -1,0 +1,8 @@
+//! `apply` and `undo`. The stages of one test share a lab, since a start is costly.
+
+mod bench;
+mod demo;
+mod faults;
+mod moves;
+mod nodes;
+mod undo;

@@ -4,10 +4,12 @@
 pub mod support;
 
 mod apply;
+mod check;
 mod connect;
 mod export;
 mod input;
 mod policy_file;
 mod quorum;
 mod quorum_kops;
+mod situations;
 mod snapshot;

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -51,6 +52,23 @@ pub fn chromium() -> Result<PathBuf> {
     }
     let names = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
     names.into_iter().find_map(on_path).context("Chromium is missing: run cargo xtask setup, or set CHROMIUM")
+}
+
+/// The official schema of SARIF 2.1.0, which the crate serde-sarif carries in its source.
+pub fn sarif_schema() -> Result<PathBuf> {
+    let output = cargo().args(["metadata", "--format-version=1", "--frozen"]).output().context("cannot run cargo")?;
+    ensure!(output.status.success(), "the SARIF schema is missing: run cargo xtask setup");
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let manifest = packages.find(|each| each["name"] == "serde-sarif").and_then(|each| each["manifest_path"].as_str());
+    Ok(PathBuf::from(manifest.context("serde-sarif is no dependency")?).with_file_name("src").join("schema.json"))
+}
+
+/// The cargo that runs us, in this workspace.
+pub(crate) fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    command
 }
 
 pub fn on_path(name: &str) -> Option<PathBuf> {

@@ -1,7 +1,6 @@
 //! `cargo xtask test`: the one command that takes a fresh machine to passing tests.
 
 use std::ffi::OsString;
-use std::process::Command;
 
 use anyhow::Result;
 
@@ -17,7 +16,6 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         setup::install(&programs::VERSIONS)?;
-        let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
-        support::run(Command::new(cargo).args(["test", "--workspace", "--locked"]).args(self.cargo_arguments))
+        support::run(programs::cargo().args(["test", "--workspace", "--locked"]).args(self.cargo_arguments))
     }
 }

@@ -28,7 +28,7 @@ impl Args {
     }
 }
 
-/// Installs whatever is missing of these Kubernetes versions, actionlint and Chromium.
+/// Installs whatever is missing of these Kubernetes versions, actionlint, the SARIF schema and Chromium.
 pub fn install(versions: &[impl AsRef<str>]) -> Result<()> {
     let cache = programs::cache()?;
     fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
@@ -38,6 +38,9 @@ pub fn install(versions: &[impl AsRef<str>]) -> Result<()> {
     }
     if programs::actionlint().is_err() {
         install_into(&programs::actionlint_prefix()?, &["actionlint"], &[upstream::actionlint()])?;
+    }
+    if programs::sarif_schema().is_err() {
+        support::run(programs::cargo().args(["fetch", "--locked"]))?;
     }
     chromium::install()
 }

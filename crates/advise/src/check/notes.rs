@@ -1,6 +1,6 @@
 //! Collects what one rule finds, and sets aside what the policy ignores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::{Finding, IgnoredFinding, Remark, Report, Rule, Severity};
@@ -117,4 +117,10 @@ pub(super) fn names<'c, T: 'c>(cases: impl IntoIterator<Item = &'c Case<T>>) -> 
 /// The word that agrees with a count.
 pub(super) fn agreeing(count: usize, one: &'static str, several: &'static str) -> &'static str {
     if count == 1 { one } else { several }
+}
+
+/// `port 80`, `ports 80, 443`.
+pub(super) fn ports(numbers: impl IntoIterator<Item = i32>) -> String {
+    let numbers: BTreeSet<_> = numbers.into_iter().collect();
+    format!("{} {}", agreeing(numbers.len(), "port", "ports"), some_of(&numbers))
 }

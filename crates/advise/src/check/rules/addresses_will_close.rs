@@ -1,6 +1,6 @@
 use itertools::Itertools;
 
-use crate::check::notes::{Case, Notes, Words};
+use crate::check::notes::{Case, Notes, Words, ports};
 use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::traffic::Loss;
@@ -22,7 +22,7 @@ fn run(scene: &Scene, notes: &mut Notes) {
     let losses =
         scene.leftovers().iter().flat_map(|each| scene.traffic().losses(&each.once_replaced.world, &each.nodes));
     let cases = losses.filter(Loss::is_public).map(|loss| {
-        let detail = format!("port {} on {}", loss.ports.iter().join(", "), some_of(&loss.lost_addresses));
+        let detail = format!("{} on {}", ports(loss.ports), some_of(&loss.lost_addresses));
         Case::new(loss.object, detail)
     });
     notes.group(Severity::Warning, cases.unique_by(|case| case.object.clone()), |cases| {
@@ -43,7 +43,7 @@ mod tests {
     #[test]
     fn the_addresses_and_ports_are_named() {
         let ingress = daemon_set("edge/proxy").on(&["cp-1", "worker-1"]).host_ports(&[80, 443]);
-        RULE.finds(&isolated().with(ingress), Severity::Warning, &["proxy"]).says("port 80, 443 on 192.0.2.11)");
+        RULE.finds(&isolated().with(ingress), Severity::Warning, &["proxy"]).says("ports 80, 443 on 192.0.2.11)");
     }
 
     #[test]

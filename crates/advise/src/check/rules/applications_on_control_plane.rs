@@ -56,7 +56,7 @@ fn run(scene: &Scene, notes: &mut Notes) {
     let (risky, settled): (Vec<_>, Vec<_>) =
         cases.into_iter().partition(|case| case.detail.is_unlimited || case.detail.should_move);
     notes.group(Severity::Warning, risky, |cases| word(cases, ""));
-    let because = if scene.workers.is_empty() { " with a memory limit" } else { " with a limit and a toleration" };
+    let because = if scene.workers.is_empty() { "" } else { " with a toleration of the taint" };
     notes.group(Severity::Info, settled, |cases| word(cases, because));
 }
 
@@ -85,13 +85,12 @@ fn word(cases: &[Case<Load>], qualifier: &str) -> Words {
     let pods: usize = cases.iter().map(|case| case.detail.pods).sum();
     let mut total = Amounts::default();
     cases.iter().for_each(|case| total.add(&case.detail.requests));
-    let mut message = format!(
-        "{}{qualifier} {} on the control plane, requesting {} CPU and {} of memory.",
-        count(pods, "application pod"),
-        agreeing(pods, "runs", "run"),
-        amount("cpu", total.cpu),
-        amount("memory", total.memory),
-    );
+    let requests = match (total.cpu, total.memory) {
+        (0, 0) => "no CPU or memory".to_owned(),
+        (cpu, memory) => format!("{} CPU and {} memory", amount("cpu", cpu), amount("memory", memory)),
+    };
+    let (subject, verb) = (count(pods, "application pod"), agreeing(pods, "runs", "run"));
+    let mut message = format!("{subject}{qualifier} {verb} on the control plane, requesting {requests}.");
     let mut list = |heading: &str, test: fn(&Load) -> bool| {
         let listed = names(cases.iter().filter(|case| test(&case.detail)));
         if !listed.is_empty() {
@@ -100,7 +99,7 @@ fn word(cases: &[Case<Load>], qualifier: &str) -> Words {
     };
     list("No memory limit", |load| load.is_unlimited);
     list("An emptyDir on the node's disk", |load| load.writes_to_disk);
-    list("Limited", |load| !load.is_unlimited && !load.writes_to_disk);
+    list("With a memory limit", |load| !load.is_unlimited && !load.writes_to_disk);
     let fix = match cases.iter().map(|case| (case.detail.should_move, case.detail.is_unlimited)).max() {
         Some((true, _)) => {
             "See how they would move with `quarterdeck plan --move`. Give those that stay a memory limit."
@@ -126,7 +125,7 @@ mod tests {
             .with(deployment("shop/web").on(&["cp-1"]));
         RULE.finds(&sketch, Severity::Warning, &["web", "runner", "api"])
             .says("4 application pods run on the control plane, requesting 2 CPU and 3Gi")
-            .says("No memory limit: shop/web. An emptyDir on the node's disk: shop/runner. Limited: shop/api.");
+            .says("No memory limit: shop/web. An emptyDir on the node's disk: shop/runner. With a memory limit: shop/api.");
     }
 
     #[test]

@@ -1,7 +1,7 @@
 use cluster::{Effect, Taint, keys};
 use itertools::Itertools;
 
-use crate::check::notes::{Case, Notes, Words, names};
+use crate::check::notes::{Case, Notes, Words, names, ports};
 use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::roles::sample;
@@ -38,8 +38,8 @@ fn run(scene: &Scene, notes: &mut Notes) {
         servers.keep_only(scene.control_plane);
         let against = scene.taints_against(spec, &servers).iter().join(", ");
         if !against.is_empty() {
-            let ports = spec.host_ports().map(|port| port.host_port).sorted().dedup().join(", ");
-            shut_out.push(Case::new(workload, format!("port {ports}; does not tolerate {against}")));
+            let ports = ports(spec.host_ports().map(|port| port.host_port));
+            shut_out.push(Case::new(workload, format!("{ports}; does not tolerate {against}")));
         } else if !servers.is_empty() && taints.iter().all(|taint| spec.tolerates(taint)) {
             welcome.push(Case::new(workload, ()));
         }

@@ -1,0 +1,135 @@
+//! `cargo xtask bench`: the release binary as a whole process, beside its baselines in the same run.
+
+mod generate;
+mod in_the_lab;
+mod list_writer;
+mod measure;
+
+use std::fs::{self, File};
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use self::generate::Variant;
+use self::list_writer::Syntax;
+use self::measure::{Cost, measure};
+use crate::{programs, setup};
+
+const LOST_ZONE: &str = "a";
+const COMMANDS: [(&str, &[&str]); 3] =
+    [("check", &["check", "--fail-on", "never"]), ("plan", &["plan"]), ("outage --zone", &["outage", "--zone", LOST_ZONE])];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The size of the large cluster; the small one has a tenth as many nodes
+    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(60..))]
+    nodes: u32,
+    /// Each time is the median of this many runs; jq and kubectl run at most 3 times
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// The quarterdeck to measure [default: a release build of this workspace]
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Where the generated clusters are kept between runs
+    #[arg(long, value_name = "FOLDER", default_value = "target/bench")]
+    clusters: PathBuf,
+    /// Leave out the real scheduler and kubectl, which take some minutes
+    #[arg(long)]
+    no_lab: bool,
+    /// Generate the clusters, and measure nothing
+    #[arg(long)]
+    generate_only: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let (large, small) = (self.nodes as usize, self.nodes as usize / 10);
+        let json = |variant, nodes| self.cluster(Syntax::Json, variant, nodes);
+        let usual = [json(Variant::Usual, small)?, json(Variant::Usual, large)?];
+        let hard = [json(Variant::Hard, small)?, json(Variant::Hard, large)?];
+        let yaml = self.cluster(Syntax::Yaml, Variant::Usual, small)?;
+        if self.generate_only {
+            return Ok(());
+        }
+        let jq = programs::on_path("jq").context("jq, the baseline for reading, is not installed")?;
+        let binary = self.binary.clone().map_or_else(crate::support::build_release, Ok)?;
+        let bench = Bench { binary, runs: self.runs as usize };
+
+        let jq = measure(Command::new(jq).arg("empty").arg(&usual[1]), None, bench.runs.min(3))?;
+        println!("{large} nodes are {} MB of JSON, which jq empty parses in {:.1} s and {:.0} MB.\n", fs::metadata(&usual[1])?.len() / 1_000_000, jq.seconds, jq.megabytes);
+        println!("| Work, with `-o json` | Seconds | Peak MB | Ratio | Target |\n|---|---|---|---|---|");
+        let mut small_costs = Vec::new();
+        for (name, arguments) in COMMANDS {
+            let [small_cost, cost] = bench.both(arguments, &usual)?;
+            row(&format!("`{name}`, {large} nodes"), cost, format!("{:.1}x faster than jq", jq.seconds / cost.seconds), "10x, 400 MB");
+            row(&format!("`{name}`, {small} nodes"), small_cost, growth(small_cost, cost), "12x");
+            small_costs.push(small_cost);
+        }
+        let sweep = bench.on_file(&["outage"], &usual[1])?;
+        row(&format!("the sweep, {large} nodes and 3 zones"), sweep, format!("{:.1}x faster than jq", jq.seconds / sweep.seconds), "5x, 400 MB");
+        let piped = measure(&mut bench.command(&["plan"], Path::new("-")), Some(&usual[1]), bench.runs)?;
+        row(&format!("`plan` from a pipe, {large} nodes"), piped, format!("{:.1}x faster than jq", jq.seconds / piped.seconds), "400 MB");
+        for (name, arguments) in COMMANDS {
+            let [small_cost, cost] = bench.both(arguments, &hard)?;
+            row(&format!("`{name}`, hard, {large} nodes"), cost, String::new(), "400 MB");
+            row(&format!("`{name}`, hard, {small} nodes"), small_cost, growth(small_cost, cost), "12x");
+        }
+        let from_yaml = bench.on_file(&["plan"], &yaml)?;
+        row(&format!("`plan` from YAML, {small} nodes"), from_yaml, format!("{:+.0} MB on JSON", from_yaml.megabytes - small_costs[1].megabytes), "+50 MB");
+        if self.no_lab { Ok(()) } else { bench.against_the_lab(&usual[0], small, small_costs[2]) }
+    }
+
+    fn cluster(&self, syntax: Syntax, variant: Variant, nodes: usize) -> Result<PathBuf> {
+        let path = self.clusters.join(format!("{variant:?}-{nodes}.{syntax:?}").to_lowercase());
+        if !path.exists() {
+            eprintln!("Generating {}", path.display());
+            fs::create_dir_all(&self.clusters)?;
+            let partial = path.with_extension("partial");
+            generate::write(BufWriter::new(File::create(&partial)?), syntax, variant, nodes)?;
+            fs::rename(partial, &path)?;
+        }
+        Ok(path)
+    }
+}
+
+struct Bench {
+    binary: PathBuf,
+    runs: usize,
+}
+
+impl Bench {
+    fn command(&self, arguments: &[&str], input: &Path) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.args(arguments).args(["-o", "json", "-f"]).arg(input);
+        command
+    }
+
+    fn on_file(&self, arguments: &[&str], input: &Path) -> Result<Cost> {
+        measure(&mut self.command(arguments, input), None, self.runs)
+    }
+
+    fn both(&self, arguments: &[&str], [small, large]: &[PathBuf; 2]) -> Result<[Cost; 2]> {
+        Ok([self.on_file(arguments, small)?, self.on_file(arguments, large)?])
+    }
+
+    /// This comes last, because loading the lab makes this process large.
+    fn against_the_lab(&self, dump: &Path, nodes: usize, outage: Cost) -> Result<()> {
+        setup::install(&[programs::DEFAULT_VERSION])?;
+        let lab = in_the_lab::run(&self.binary, dump, LOST_ZONE, self.runs.min(3))?;
+        let (real, kubectl, live) = (lab.real_scheduler_seconds, lab.kubectl.seconds, lab.live_plan.seconds);
+        let ratio = format!("{:.0}x faster than the real scheduler ({real:.0} s, loading included)", real / outage.seconds);
+        row(&format!("`outage --zone`, {nodes} nodes"), outage, ratio, "150x");
+        println!("| `plan`, live, {nodes} nodes | {live:.2} | | {:.1}x faster than `kubectl get` ({kubectl:.1} s) | 3x |", kubectl / live);
+        Ok(())
+    }
+}
+
+fn growth(small: Cost, large: Cost) -> String {
+    format!("10x the nodes take {:.1}x the time, {:.1}x the memory", large.seconds / small.seconds, large.megabytes / small.megabytes)
+}
+
+fn row(work: &str, cost: Cost, ratio: String, target: &str) {
+    println!("| {work} | {:.2} | {:.0} | {ratio} | {target} |", cost.seconds, cost.megabytes);
+}

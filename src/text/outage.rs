@@ -101,7 +101,7 @@ fn scenario(page: &mut Page, scenario: &Scenario) {
     page.gap();
     let per_node = some_of(scenario.workloads.iter().filter(|it| it.is_per_node).map(name));
     if !per_node.is_empty() {
-        page.paragraph("Lost with their nodes, as DaemonSet and static pods are never moved: ", per_node);
+        page.paragraph("", format!("Lost with their nodes, as DaemonSet and static pods are never moved: {per_node}."));
     }
     page.line("Every other workload is unaffected.");
     scenario.notes.iter().for_each(|note| page.paragraph("", note));

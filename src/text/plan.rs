@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use advise::plan::{Blocker, BlockerCode, Move, Outcome, Outlook, Plan, Step};
 use advise::words::{count, shell_word, some_of};
 use itertools::Itertools;
@@ -13,7 +15,7 @@ pub fn outlook(page: &mut Page, plan: &Plan) {
             .iter()
             .for_each(|blocker| page.paragraph("", format!("Nothing to plan: {}.", blocker.message)));
     };
-    page.styled(Tone::Strong, format!("Taint {} with {taint}", some_of(&plan.nodes)));
+    page.tagged_paragraph(Tone::Strong, "Taint ", format!("{} with {taint}", some_of(&plan.nodes)));
     verdict(page, plan);
     for (outcome, tone, title) in [
         (Outcome::Breaks, Tone::Bad, "BREAKS"),
@@ -129,13 +131,18 @@ pub fn alternatives(page: &mut Page, plan: &Plan) {
     page.tagged_paragraph(Tone::Strong, "WHY THIS TAINT: ", &plan.taint_reason);
     let header = ["", "moves", "shrinks", "unknown", "breaks"].map(str::to_owned).to_vec();
     let rows = plan.alternatives.iter().map(|it| {
-        let breaks = match it.breaks.len() {
-            0 => "0".to_owned(),
-            number => format!("{number}: {}", some_of(it.breaks.iter().map(|object| object.path()))),
-        };
-        vec![it.taint.clone(), it.moves.to_string(), it.shrinks.to_string(), it.unknown.to_string(), breaks]
+        let counts = [it.moves, it.shrinks, it.unknown, it.breaks.len()].map(|number| number.to_string());
+        std::iter::once(it.taint.clone()).chain(counts).collect()
     });
     page.table("  ", &std::iter::once(header).chain(rows).collect_vec());
+    let chosen = plan.alternatives.iter().find(|it| Some(&it.taint) == plan.taint.as_ref());
+    let broken_anyway: HashSet<_> = chosen.iter().flat_map(|it| &it.breaks).collect();
+    for other in &plan.alternatives {
+        let names = some_of(other.breaks.iter().filter(|it| !broken_anyway.contains(it)).map(|it| it.path()));
+        if !names.is_empty() {
+            page.paragraph("  ", format!("{} would also break {names}", other.taint));
+        }
+    }
 }
 
 /// The offered fixes as commands, for people who keep their manifests in git.

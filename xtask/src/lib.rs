@@ -1,5 +1,6 @@
 //! The lab, differential runs, benchmarks and generated docs.
 
+pub mod bench;
 pub mod lab;
 pub mod loopback;
 pub mod process;

@@ -5,6 +5,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development commands")]
 enum Task {
+    /// Time the release binary on large generated clusters, beside jq, kubectl and the real scheduler
+    Bench(xtask::bench::Args),
     /// Keep a real control plane running on loopback, and print its kubeconfig
     Lab(xtask::lab::Args),
     /// Install the programs that the lab and the tests need
@@ -15,6 +17,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(args) => args.run(),
         Task::Lab(args) => args.run(),
         Task::Setup(args) => args.run(),
         Task::Test(args) => args.run(),

@@ -1,8 +1,8 @@
 //! Small pieces that the lab and the set-up share.
 
 use std::fs::File;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -26,6 +26,19 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot run {program}"))?;
     ensure!(status.success(), "{program} failed ({status})");
     Ok(())
+}
+
+/// Builds the optimised quarterdeck, and returns where it is.
+pub fn build_release() -> Result<PathBuf> {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.args(["build", "--release", "--locked", "--bin", "quarterdeck", "--message-format=json-render-diagnostics"]);
+    let output = cargo.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
+    ensure!(output.status.success(), "cannot build quarterdeck");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>().flatten();
+    messages
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .last()
+        .context("cargo built no program")
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, which loopback and public downloads do not need")]

@@ -56,7 +56,9 @@ impl<W: Write> Generator<W> {
         metadata["resourceVersion"] = self.rng.u32(..100_000_000).to_string().into();
         self.list.push(&self.list.render(&object)?)?;
         let name = &object["metadata"]["name"];
-        Ok(json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true}))
+        Ok(
+            json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true}),
+        )
     }
 
     fn nodes_and_namespaces(&mut self) -> io::Result<()> {
@@ -69,13 +71,19 @@ impl<W: Write> Generator<W> {
         });
         for (index, name) in self.nodes.clone().into_iter().enumerate() {
             let zone = ["a", "b", "c"][index % 3];
-            let mut labels = json!({HOST: name, ZONE: zone, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"});
+            let mut labels =
+                json!({HOST: name, ZONE: zone, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"});
             if index < 3 {
                 labels["node-role.kubernetes.io/control-plane"] = "".into();
             }
-            self.emit("v1", "Node", json!({"metadata": {"name": name, "labels": labels}, "spec": {}, "status": status}))?;
+            self.emit(
+                "v1",
+                "Node",
+                json!({"metadata": {"name": name, "labels": labels}, "spec": {}, "status": status}),
+            )?;
         }
-        for name in std::iter::once("kube-system".to_owned()).chain((0..self.namespaces()).map(|n| format!("team-{n}"))) {
+        for name in std::iter::once("kube-system".to_owned()).chain((0..self.namespaces()).map(|n| format!("team-{n}")))
+        {
             let labels = json!({"kubernetes.io/metadata.name": name, "tenant": (name != "kube-system").to_string()});
             self.emit("v1", "Namespace", json!({"metadata": {"name": name, "labels": labels}}))?;
         }
@@ -88,7 +96,11 @@ impl<W: Write> Generator<W> {
             template["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
             template["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "200m".into();
             let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
-            let owner = self.emit("apps/v1", "DaemonSet", json!({"metadata": {"name": name, "namespace": "kube-system"}, "spec": spec}))?;
+            let owner = self.emit(
+                "apps/v1",
+                "DaemonSet",
+                json!({"metadata": {"name": name, "namespace": "kube-system"}, "spec": spec}),
+            )?;
             self.pods("kube-system", &template, &owner, 0..self.nodes.len())?;
         }
         Ok(())
@@ -112,7 +124,8 @@ impl<W: Write> Generator<W> {
             let spec = json!({"replicas": replicas, "selector": selector, "template": template});
             let mut deployment = json!({"metadata": {"name": name, "namespace": namespace}, "spec": spec});
             if self.variant == Variant::Hard {
-                deployment["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": format!("{deployment}\n")});
+                deployment["metadata"]["annotations"] =
+                    json!({"kubectl.kubernetes.io/last-applied-configuration": format!("{deployment}\n")});
             }
             let owner = self.emit("apps/v1", "Deployment", deployment)?;
             let labels = &template["metadata"]["labels"];
@@ -127,11 +140,16 @@ impl<W: Write> Generator<W> {
     fn constrain(&self, template: &mut Value, own: &Value, index: usize) {
         let required = |term: Value| json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
         let of_tier = |tier, key, namespaces: Value| {
-            required(json!({"labelSelector": {"matchLabels": {"tier": tier}}, "namespaceSelector": namespaces, "topologyKey": key}))
+            required(
+                json!({"labelSelector": {"matchLabels": {"tier": tier}}, "namespaceSelector": namespaces, "topologyKey": key}),
+            )
         };
         let spec = &mut template["spec"];
         match (index % 5, index % 50, self.variant) {
-            (0, ..) => spec["affinity"] = json!({"podAntiAffinity": required(json!({"labelSelector": own, "topologyKey": HOST}))}),
+            (0, ..) => {
+                spec["affinity"] =
+                    json!({"podAntiAffinity": required(json!({"labelSelector": own, "topologyKey": HOST}))})
+            }
             (1, ..) => {
                 let spread = json!({"labelSelector": own, "maxSkew": 2, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"});
                 spec["topologySpreadConstraints"] = json!([spread]);
@@ -141,7 +159,8 @@ impl<W: Write> Generator<W> {
                 template["metadata"]["labels"]["tier"] = "cache".into();
             }
             (_, 3 | 8, Variant::Hard) => {
-                spec["affinity"] = json!({"podAffinity": of_tier("cache", ZONE, json!({"matchLabels": {"tenant": "true"}}))});
+                spec["affinity"] =
+                    json!({"podAffinity": of_tier("cache", ZONE, json!({"matchLabels": {"tenant": "true"}}))});
             }
             _ => {}
         }
@@ -168,7 +187,13 @@ impl<W: Write> Generator<W> {
     }
 
     /// One pod on each of the nodes at `places`, counted round and round. They are rendered once, with blanks.
-    fn pods(&mut self, namespace: &str, template: &Value, owner: &Value, places: std::ops::Range<usize>) -> io::Result<()> {
+    fn pods(
+        &mut self,
+        namespace: &str,
+        template: &Value,
+        owner: &Value,
+        places: std::ops::Range<usize>,
+    ) -> io::Result<()> {
         let mut spec = template["spec"].clone();
         let tolerance = |key| json!({"key": format!("node.kubernetes.io/{key}"), "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
         if spec["tolerations"].is_null() {
@@ -178,9 +203,11 @@ impl<W: Write> Generator<W> {
             {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
             {"configMap": {"items": [{"key": "ca.crt", "path": "ca.crt"}], "name": "kube-root-ca.crt"}},
         ]);
-        spec["volumes"] = json!([{"name": "kube-api-access-BLANK_NUMBER", "projected": {"defaultMode": 420, "sources": sources}}]);
+        spec["volumes"] =
+            json!([{"name": "kube-api-access-BLANK_NUMBER", "projected": {"defaultMode": 420, "sources": sources}}]);
         (spec["nodeName"], spec["priority"]) = ("BLANK_NODE".into(), 0.into());
-        let condition = |name| json!({"type": name, "status": "True", "lastProbeTime": null, "lastTransitionTime": WHEN});
+        let condition =
+            |name| json!({"type": name, "status": "True", "lastProbeTime": null, "lastTransitionTime": WHEN});
         let container = json!({
             "name": "main", "ready": true, "restartCount": 0, "started": true, "containerID": "containerd://BLANK_UIDBLANK_UID",
             "image": spec["containers"][0]["image"], "imageID": "", "state": {"running": {"startedAt": WHEN}},
@@ -198,7 +225,9 @@ impl<W: Write> Generator<W> {
             let networks = json!([{"name": "default", "ips": ["10.0.0.1"], "dns": {}, "path": "C:\\{net}\\", "note": "{\"a\": [\"b\"]}"}]);
             metadata["annotations"] = json!({"k8s.v1.cni.cncf.io/network-status": format!("{networks:#}")});
         }
-        let blank = self.list.render(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": status}))?;
+        let blank = self.list.render(
+            &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": status}),
+        )?;
         for (number, place) in places.enumerate() {
             let text = blank.replace("BLANK_UID", &self.uid()).replace("BLANK_NUMBER", &number.to_string());
             self.list.push(&text.replace("BLANK_NODE", &self.nodes[place % self.nodes.len()]))?;

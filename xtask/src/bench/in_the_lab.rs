@@ -26,7 +26,8 @@ pub fn run(binary: &Path, dump: &Path, zone: &str, runs: usize) -> Result<LabCos
     objects.iter_mut().for_each(|object| object["metadata"]["resourceVersion"] = Value::Null);
     let name = |object: &Value| text(&object["metadata"]["name"]).to_owned();
     let nodes: Vec<_> = objects.iter().filter(|object| object["kind"] == "Node").map(name).collect();
-    let lost: HashSet<_> = objects.iter().filter(|object| object["metadata"]["labels"][ZONE] == zone).map(name).collect();
+    let lost: HashSet<_> =
+        objects.iter().filter(|object| object["metadata"]["labels"][ZONE] == zone).map(name).collect();
     let is_on_a_lost_node = |object: &Value| lost.contains(text(&object["spec"]["nodeName"]));
     let (mut scheduled, rest): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| match text(&object["kind"]) {
         "Namespace" => name(object) != "kube-system",
@@ -34,9 +35,13 @@ pub fn run(binary: &Path, dump: &Path, zone: &str, runs: usize) -> Result<LabCos
         "Pod" => !is_on_a_lost_node(object) || object["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet",
         _ => false,
     });
-    scheduled.iter_mut().filter(|object| is_on_a_lost_node(object)).for_each(|pod| pod["spec"]["nodeName"] = Value::Null);
+    scheduled
+        .iter_mut()
+        .filter(|object| is_on_a_lost_node(object))
+        .for_each(|pod| pod["spec"]["nodeName"] = Value::Null);
 
-    let lab = Lab::start(LabOptions { scheduler_config: json!({"percentageOfNodesToScore": 0}), ..LabOptions::api_only() })?;
+    let lab =
+        Lab::start(LabOptions { scheduler_config: json!({"percentageOfNodesToScore": 0}), ..LabOptions::api_only() })?;
     // Idle kubelets keep the baseline to what the scheduler needs.
     nodes.iter().for_each(|node| lab.kubelets().power_off(node));
     let start = Instant::now();
@@ -44,7 +49,10 @@ pub fn run(binary: &Path, dump: &Path, zone: &str, runs: usize) -> Result<LabCos
     lab.start_scheduler()?;
     wait_for("every pod to be judged", LONG, || {
         std::thread::sleep(Duration::from_secs(2));
-        Ok(lab.list("/api/v1/pods?fieldSelector=spec.nodeName=")?.iter().all(|pod| pod["status"]["conditions"].is_array()))
+        Ok(lab
+            .list("/api/v1/pods?fieldSelector=spec.nodeName=")?
+            .iter()
+            .all(|pod| pod["status"]["conditions"].is_array()))
     })?;
     let real_scheduler_seconds = start.elapsed().as_secs_f64();
     lab.stop_scheduler();
@@ -60,7 +68,11 @@ pub fn run(binary: &Path, dump: &Path, zone: &str, runs: usize) -> Result<LabCos
     Ok(LabCosts {
         real_scheduler_seconds,
         kubectl: measure(lab.command("kubectl")?.args(["get", &kinds, "-A", "-o", "json"]), None, runs)?,
-        live_plan: measure(Command::new(binary).args(["plan", "-o", "json", "--kubeconfig"]).arg(lab.kubeconfig()), None, runs)?,
+        live_plan: measure(
+            Command::new(binary).args(["plan", "-o", "json", "--kubeconfig"]).arg(lab.kubeconfig()),
+            None,
+            runs,
+        )?,
     })
 }
 

@@ -46,7 +46,9 @@ impl<W: Write> ListWriter<W> {
 
     pub fn finish(mut self) -> io::Result<()> {
         self.out.write_all(match self.syntax {
-            Syntax::Json => b"\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n",
+            Syntax::Json => {
+                b"\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n"
+            }
             Syntax::Yaml => b"kind: List\nmetadata:\n  resourceVersion: \"\"\n",
         })?;
         self.out.flush()

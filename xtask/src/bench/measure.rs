@@ -22,7 +22,8 @@ pub fn measure(command: &mut Command, piped: Option<&Path>, runs: usize) -> Resu
     for _ in 0..runs {
         let start = Instant::now();
         let stdin = if piped.is_some() { Stdio::piped() } else { Stdio::null() };
-        let mut child = command.stdin(stdin).stdout(Stdio::null()).spawn().with_context(|| format!("cannot run {command:?}"))?;
+        let mut child =
+            command.stdin(stdin).stdout(Stdio::null()).spawn().with_context(|| format!("cannot run {command:?}"))?;
         if let Some((path, mut pipe)) = piped.zip(child.stdin.take()) {
             std::io::copy(&mut File::open(path)?, &mut pipe)?;
         }

@@ -18,8 +18,11 @@ use self::measure::{Cost, measure};
 use crate::{programs, setup};
 
 const LOST_ZONE: &str = "a";
-const COMMANDS: [(&str, &[&str]); 3] =
-    [("check", &["check", "--fail-on", "never"]), ("plan", &["plan"]), ("outage --zone", &["outage", "--zone", LOST_ZONE])];
+const COMMANDS: [(&str, &[&str]); 3] = [
+    ("check", &["check", "--fail-on", "never"]),
+    ("plan", &["plan"]),
+    ("outage --zone", &["outage", "--zone", LOST_ZONE]),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,26 +61,51 @@ impl Args {
         let bench = Bench { binary, runs: self.runs as usize };
 
         let jq = measure(Command::new(jq).arg("empty").arg(&usual[1]), None, bench.runs.min(3))?;
-        println!("{large} nodes are {} MB of JSON, which jq empty parses in {:.1} s and {:.0} MB.\n", fs::metadata(&usual[1])?.len() / 1_000_000, jq.seconds, jq.megabytes);
+        println!(
+            "{large} nodes are {} MB of JSON, which jq empty parses in {:.1} s and {:.0} MB.\n",
+            fs::metadata(&usual[1])?.len() / 1_000_000,
+            jq.seconds,
+            jq.megabytes
+        );
         println!("| Work, with `-o json` | Seconds | Peak MB | Ratio | Target |\n|---|---|---|---|---|");
         let mut small_costs = Vec::new();
         for (name, arguments) in COMMANDS {
             let [small_cost, cost] = bench.both(arguments, &usual)?;
-            row(&format!("`{name}`, {large} nodes"), cost, format!("{:.1}x faster than jq", jq.seconds / cost.seconds), "10x, 400 MB");
+            row(
+                &format!("`{name}`, {large} nodes"),
+                cost,
+                format!("{:.1}x faster than jq", jq.seconds / cost.seconds),
+                "10x, 400 MB",
+            );
             row(&format!("`{name}`, {small} nodes"), small_cost, growth(small_cost, cost), "12x");
             small_costs.push(small_cost);
         }
         let sweep = bench.on_file(&["outage"], &usual[1])?;
-        row(&format!("the sweep, {large} nodes and 3 zones"), sweep, format!("{:.1}x faster than jq", jq.seconds / sweep.seconds), "5x, 400 MB");
+        row(
+            &format!("the sweep, {large} nodes and 3 zones"),
+            sweep,
+            format!("{:.1}x faster than jq", jq.seconds / sweep.seconds),
+            "5x, 400 MB",
+        );
         let piped = measure(&mut bench.command(&["plan"], Path::new("-")), Some(&usual[1]), bench.runs)?;
-        row(&format!("`plan` from a pipe, {large} nodes"), piped, format!("{:.1}x faster than jq", jq.seconds / piped.seconds), "400 MB");
+        row(
+            &format!("`plan` from a pipe, {large} nodes"),
+            piped,
+            format!("{:.1}x faster than jq", jq.seconds / piped.seconds),
+            "400 MB",
+        );
         for (name, arguments) in COMMANDS {
             let [small_cost, cost] = bench.both(arguments, &hard)?;
             row(&format!("`{name}`, hard, {large} nodes"), cost, String::new(), "400 MB");
             row(&format!("`{name}`, hard, {small} nodes"), small_cost, growth(small_cost, cost), "12x");
         }
         let from_yaml = bench.on_file(&["plan"], &yaml)?;
-        row(&format!("`plan` from YAML, {small} nodes"), from_yaml, format!("{:+.0} MB on JSON", from_yaml.megabytes - small_costs[1].megabytes), "+50 MB");
+        row(
+            &format!("`plan` from YAML, {small} nodes"),
+            from_yaml,
+            format!("{:+.0} MB on JSON", from_yaml.megabytes - small_costs[1].megabytes),
+            "+50 MB",
+        );
         if self.no_lab { Ok(()) } else { bench.against_the_lab(&usual[0], small, small_costs[2]) }
     }
 
@@ -119,15 +147,23 @@ impl Bench {
         setup::install(&[programs::DEFAULT_VERSION])?;
         let lab = in_the_lab::run(&self.binary, dump, LOST_ZONE, self.runs.min(3))?;
         let (real, kubectl, live) = (lab.real_scheduler_seconds, lab.kubectl.seconds, lab.live_plan.seconds);
-        let ratio = format!("{:.0}x faster than the real scheduler ({real:.0} s, loading included)", real / outage.seconds);
+        let ratio =
+            format!("{:.0}x faster than the real scheduler ({real:.0} s, loading included)", real / outage.seconds);
         row(&format!("`outage --zone`, {nodes} nodes"), outage, ratio, "150x");
-        println!("| `plan`, live, {nodes} nodes | {live:.2} | | {:.1}x faster than `kubectl get` ({kubectl:.1} s) | 3x |", kubectl / live);
+        println!(
+            "| `plan`, live, {nodes} nodes | {live:.2} | | {:.1}x faster than `kubectl get` ({kubectl:.1} s) | 3x |",
+            kubectl / live
+        );
         Ok(())
     }
 }
 
 fn growth(small: Cost, large: Cost) -> String {
-    format!("10x the nodes take {:.1}x the time, {:.1}x the memory", large.seconds / small.seconds, large.megabytes / small.megabytes)
+    format!(
+        "10x the nodes take {:.1}x the time, {:.1}x the memory",
+        large.seconds / small.seconds,
+        large.megabytes / small.megabytes
+    )
 }
 
 fn row(work: &str, cost: Cost, ratio: String, target: &str) {

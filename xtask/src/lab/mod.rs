@@ -25,8 +25,10 @@ use tempfile::TempDir;
 
 pub use api::{Api, MERGE_PATCH, Reply, STRATEGIC_PATCH};
 pub use command::{Args, read_list};
-pub use kinds::{is_ready, path_of};
+pub(crate) use kinds::DUMPED;
+pub use kinds::{is_ready, path_of, text};
 pub use kubelets::{Kubelets, READY_AFTER, Readiness};
+pub(crate) use load::in_parallel;
 pub use options::LabOptions;
 pub use proxy::{Fault, FaultProxy, Seen};
 pub use wait::{PATIENCE, wait_for};

@@ -14,6 +14,8 @@ use crate::words::count;
 const RELEASE: &str =
     "once the machine is known to be off, delete its Node, or taint it node.kubernetes.io/out-of-service:NoExecute";
 
+const RESTORE: &str = "bring the node back, or restore the data from a backup onto another";
+
 /// One scenario, once everything has settled.
 pub(super) struct Aftermath<'a> {
     pub today: &'a World<'a>,
@@ -106,6 +108,12 @@ impl Aftermath<'_> {
             Hold::Attached(claim) => {
                 return (format!("the volume of claim {claim} stays attached to the lost node"), Some(RELEASE));
             }
+            Hold::Pinned(claim) => {
+                return (
+                    format!("its pod stays Terminating, and only the lost nodes reach the volume of claim {claim}"),
+                    Some(RESTORE),
+                );
+            }
             Hold::Doubt(doubt) => return (explain::doubt(doubt), None),
             Hold::Webhook { name, is_certain } => {
                 let verb = if *is_certain { "refuses" } else { "may refuse" };
@@ -132,11 +140,10 @@ impl Aftermath<'_> {
             true => "no node is left".to_owned(),
             false => Wording { world: self.world, template }.no_node(&self.survivors),
         };
-        let pinned = "bring the node back, or restore the data from a backup onto another";
         (
             cause,
             if self.is_pinned(template) {
-                pinned
+                RESTORE
             } else {
                 "add a node that it can use, or relax what keeps it off the others"
             },

@@ -92,7 +92,12 @@ impl Planner<'_, '_> {
             let mut reasons =
                 planned.map_or_else(|| vec!["the chosen fixes spare it".to_owned()], |it| it.reasons.clone());
             reasons.extend(fixes::hint(self.stage, id).filter(|_| outcome(planned).blocks()));
-            let leaving = self.planned.isolated.leaving.get(&id).filter(|_| outcome(planned) != Outcome::Stays);
+            let leaving = self
+                .planned
+                .isolated
+                .leaving
+                .get(&id)
+                .filter(|_| !matches!(outcome(planned), Outcome::Stays | Outcome::Shrinks));
             Some(Outlook {
                 workload: (&cluster[id]).into(),
                 ready_before: self.stage.today.ready_pods(id),

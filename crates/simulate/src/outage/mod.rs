@@ -107,6 +107,7 @@ impl<'m> Outages<'m> {
                 _ if evicted_after.is_none() => {
                     hold(if is_tainted { Hold::ToleratesForGood } else { Hold::EvictionStalls })
                 }
+                Some(Hold::StaysTerminating) => hold(replacement::pin(world, pod).unwrap_or(Hold::StaysTerminating)),
                 Some(refusal) => hold(refusal),
                 None => queue.push(self.replacement(world, pod, hold)),
             }

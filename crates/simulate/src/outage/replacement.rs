@@ -3,7 +3,8 @@
 use cluster::{Cluster, Kind, PersistentVolume, PodId, Text, WorkloadType};
 
 use super::Failure;
-use crate::filters::Doubt;
+use crate::filters::{self, Doubt};
+use crate::{Template, World};
 
 /// Why a pod of a lost node is not, or may not be, running elsewhere in the end.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +17,8 @@ pub enum Hold {
     /// A StatefulSet, and some Jobs, wait until the old pod is gone, which a dead kubelet never confirms.
     StaysTerminating,
     JobFails,
+    /// Only lost nodes reach this claim's volume, so releasing the old pod would not help.
+    Pinned(Text),
     /// The replacement waits for this claim's volume, which stays attached to the dead node.
     Attached(Text),
     Webhook {
@@ -50,6 +53,12 @@ pub(super) fn refusal(cluster: &Cluster, id: PodId, failure: Failure, evicted: i
         }
         WorkloadType::Deployment | WorkloadType::ReplicaSet | WorkloadType::Custom => None,
     }
+}
+
+pub(super) fn pin(world: &World, id: PodId) -> Option<Hold> {
+    let pins = filters::pinning_volumes(world.model, &Template::of_pod(world.model, id));
+    let (claim, _) = pins.into_iter().find(|(_, nodes)| nodes.is_subset_of(world.down()))?;
+    Some(Hold::Pinned(claim.metadata.name.clone()))
 }
 
 /// The forced detach does not start while the old pod is Terminating, so such a volume is not released.

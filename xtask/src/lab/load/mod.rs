@@ -124,7 +124,7 @@ impl Loader<'_> {
     }
 }
 
-fn in_parallel(objects: Vec<&Value>, work: impl Fn(&Value) -> Result<()> + Sync) -> Result<()> {
+pub fn in_parallel(objects: Vec<&Value>, work: impl Fn(&Value) -> Result<()> + Sync) -> Result<()> {
     let share = objects.len().div_ceil(PARALLEL_REQUESTS).max(1);
     thread::scope(|scope| {
         let chunks = objects.chunks(share);

@@ -33,8 +33,7 @@ impl Judge<'_, '_> {
         let doubts: Vec<Doubt> = pods().flat_map(|pod| filters::doubts(after, &replacement(pod))).unique().collect();
         let mut unknowns: Vec<_> = doubts.iter().map(explain::doubt).collect();
         if workload.r#type == WorkloadType::Custom && !case.leaving.is_empty() {
-            unknowns
-                .push(format!("its pods belong to a {}, and how that replaces them is not modelled", workload.kind));
+            unknowns.push(format!("how the operator of kind {} replaces its pods is not modelled", workload.kind));
         }
         if !case.leaving.is_empty() {
             self.describe_the_move(case, judgement);

@@ -18,10 +18,12 @@ use crate::{Answer, output, text};
   quarterdeck quorum --members 1 --zones 3 --distribution k3s --to 3")]
 pub struct Args {
     /// Read no cluster, and calculate for so many members in each zone, such as 2,2,1
-    #[arg(long, value_name = "N,N,...", conflicts_with_all = ["members", "zones", "voters"], allow_hyphen_values = true)]
+    #[arg(long, value_name = "N,N,...", conflicts_with_all = ["members", "zones", "voters"])]
+    #[arg(allow_hyphen_values = true)]
     layout: Option<GivenLayout>,
     /// Read no cluster, and calculate for so many members
-    #[arg(long, value_name = "N", value_parser = member_count, conflicts_with = "voters", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = member_count, conflicts_with = "voters")]
+    #[arg(allow_negative_numbers = true)]
     members: Option<usize>,
     /// Spread --members evenly over so many zones
     #[arg(long, value_name = "N", value_parser = member_count, requires = "members", allow_negative_numbers = true)]

@@ -11,7 +11,7 @@ fn object(kind: &str, name: &str, spec: Value) -> Value {
 
 /// A Cluster with subnets whose names mislead, and a control-plane group `cp-N` with each of these fields.
 fn spec(places: &[Value]) -> Vec<Value> {
-    let member = |number| json!({"name": format!("m{number}"), "instanceGroup": format!("cp-{number}"), "encryptedVolume": true});
+    let member = |n| json!({"name": format!("m{n}"), "instanceGroup": format!("cp-{n}"), "encryptedVolume": true});
     let members: Vec<_> = (1..=places.len()).map(member).collect();
     let subnet = |name, zone, kind| json!({"name": name, "zone": zone, "type": kind});
     let subnets = [

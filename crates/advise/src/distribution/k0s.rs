@@ -14,7 +14,8 @@ pub const PROFILE: Profile = Profile {
     title: "k0s",
     signs,
     runs_as: RunsAs::HostProcessesOffNodes,
-    native_setting: "the flags of `k0s controller --enable-worker`: leave out --no-taints, and add others with --taints",
+    native_setting: "the flags of `k0s controller --enable-worker`: leave out --no-taints, and add others with \
+                     --taints",
     undone_by: "A controller that is replaced, or that registers again, comes back with only the taints that its \
                 flags give it.",
     reservations: "kubeReserved and systemReserved in a profile under spec.workerProfiles of k0s.yaml",
@@ -48,15 +49,17 @@ fn datastore(survey: &Survey) -> Datastore {
 
 fn export(wanted: &mut Wanted) -> Native {
     let profile = json!({"name": "control-plane", "values": wanted.reservation.fields()});
-    let config = json!({"apiVersion": "k0s.k0sproject.io/v1beta1", "kind": "ClusterConfig", "spec": {"workerProfiles": [profile]}});
+    let config = json!({
+        "apiVersion": "k0s.k0sproject.io/v1beta1", "kind": "ClusterConfig",
+        "spec": {"workerProfiles": [profile]},
+    });
     let taint_flag = match &wanted.taint {
         None => " --no-taints".to_owned(),
         Some(taint) if *taint == wanted.distribution.usual_taint() => String::new(),
         Some(taint) => format!(" --taints={}", shell::word(&taint.to_string())),
     };
-    let install = format!(
-        r#"k0s install controller --force --config /etc/k0s/k0s.yaml --enable-worker --profile control-plane{taint_flag} "$@""#
-    );
+    let flags = "--force --config /etc/k0s/k0s.yaml --enable-worker --profile control-plane";
+    let install = format!(r#"k0s install controller {flags}{taint_flag} "$@""#);
     let for_script = "Run it as root on each controller that is also a node, with your other flags as its arguments.";
     Native {
         files: vec![

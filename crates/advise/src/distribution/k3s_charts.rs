@@ -150,8 +150,8 @@ pub fn service_lb_script(wanted: &mut Wanted) -> Option<File> {
             [format!("service/{name}"), format!("--namespace={namespace}"), value].map(|word| shell::word(&word));
         format!("kubectl annotate {}", words.join(" "))
     };
-    let purpose = "Run it to keep ServiceLB on the servers, and put the same annotation in each Service's own manifest. It \
-                   stops at a Service that has another value already.";
+    let purpose = "Run it to keep ServiceLB on the servers, and put the same annotation in each Service's own \
+                   manifest. It stops at a Service that has another value already.";
     (!services.is_empty())
         .then(|| shell::script("annotate-services.sh", purpose, services.iter().map(|(it, _)| command(*it))))
 }
@@ -159,8 +159,8 @@ pub fn service_lb_script(wanted: &mut Wanted) -> Option<File> {
 pub fn note(wanted: &Wanted) -> Option<String> {
     wanted.taint.as_ref().filter(|_| wanted.cluster.is_none_or(uses_service_lb))?;
     Some(format!(
-        "ServiceLB (klipper) works with a tainted control plane: it tolerates {}:NoSchedule and {}. Any other taint goes \
-         in an annotation of the Service, which for Traefik belongs in its HelmChartConfig.",
+        "ServiceLB (klipper) works with a tainted control plane: it tolerates {}:NoSchedule and {}. Any other \
+         taint goes in an annotation of the Service, which for Traefik belongs in its HelmChartConfig.",
         keys::CONTROL_PLANE,
         keys::CRITICAL_ADDONS_ONLY
     ))

@@ -89,8 +89,8 @@ fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
     resizing.need_odd_total(PROFILE.title)?;
     if !resizing.grows() {
         resizing.undocumented(
-            "kOps documents no way to remove control-plane nodes, so there are no steps to give. Do not just delete their \
-             InstanceGroups: the etcd members stay, and still count towards the quorum.",
+            "kOps documents no way to remove control-plane nodes, so there are no steps to give. Do not just \
+             delete their InstanceGroups: the etcd members stay, and still count towards the quorum.",
         );
         return Ok(());
     }
@@ -144,8 +144,8 @@ fn edit(resizing: &Resizing, spec: Option<&Spec>) -> (File, Instruction) {
     };
     let cluster = object("Cluster", "CLUSTER", None, json!({"etcdClusters": etcd_clusters}));
     let documents: Vec<_> = [cluster].into_iter().chain(additions.iter().map(group)).collect();
-    let purpose = "Append these members to each etcd cluster, and create these groups with the image and machine type of the \
-                   others. For the whole spec, give quorum -f the output of `kops get all -o yaml`.";
+    let purpose = "Append these members to each etcd cluster, and create these groups with the image and machine \
+                   type of the others. For the whole spec, give quorum -f the output of `kops get all -o yaml`.";
     (
         File::yaml("additions.yaml", purpose, &documents),
         edit.run("kops create instancegroup GROUP --role Master").run("kops edit cluster"),

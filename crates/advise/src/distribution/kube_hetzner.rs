@@ -94,8 +94,10 @@ fn export(wanted: &mut Wanted) -> Native {
         files: vec![File::new("kube.tf", Syntax::Hcl, purpose, content)],
         overrides: k3s_charts::service_lb_script(wanted).into_iter().collect(),
         configure: Instruction::new("Change kube.tf, and apply it.").run("terraform plan").run("terraform apply"),
-        joins: "Add nodes by raising a pool's count: Terraform gives each new control-plane node the taints before it joins.",
-        new_cluster: "set the variables and at least one agent before the first apply. The module does the rest in order.",
+        joins: "Add nodes by raising a pool's count: Terraform gives each new control-plane node the taints before \
+                it joins.",
+        new_cluster: "set the variables and at least one agent before the first apply. The module does the rest in \
+                      order.",
         adds_usual_taint: true,
         notes: KLIPPER_NOTES.iter().filter(|_| uses_klipper).map(|&note| note.to_owned()).collect(),
         ..Native::default()
@@ -103,9 +105,9 @@ fn export(wanted: &mut Wanted) -> Native {
 }
 
 const KLIPPER_NOTES: [&str; 2] = [
-    "Klipper works with a closed control plane from module v2.2.0 on, given at least one agent. It keeps running on the \
-     control-plane nodes, and their addresses keep answering. Leave out enable_klipper_metal_lb if you use a Hetzner load \
-     balancer.",
+    "Klipper works with a closed control plane from module v2.2.0 on, given at least one agent. It keeps running \
+     on the control-plane nodes, and their addresses keep answering. Leave out enable_klipper_metal_lb if you use \
+     a Hetzner load balancer.",
     "To keep traffic off the control plane too, first point DNS at the agents: the output ingress_public_ipv4 is a \
      control-plane address. Then set labels = local.agent_labels in each agent pool, and give the existing agents that \
      label with kubectl.",
@@ -132,7 +134,8 @@ fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
     let program = if is_rke2 { rke2::RKE2 } else { k3s::K3S };
     resizing.step(k3s::backup(program.name, resizing.datastore.kind));
     let edit = format!(
-        "In one edit of kube.tf, make the counts of control_plane_nodepools add up to {}: the module refuses an even total.",
+        "In one edit of kube.tf, make the counts of control_plane_nodepools add up to {}: the module refuses an \
+         even total.",
         resizing.to()
     );
     if resizing.grows() {

@@ -73,7 +73,8 @@ fn export(wanted: &mut Wanted) -> Native {
         _ => ("v1beta2", flags.collect()),
     };
     let registration = json!({"taints": wanted.all_taints(), "kubeletExtraArgs": arguments});
-    let configuration = |kind| json!({"apiVersion": format!("kubeadm.k8s.io/{version}"), "kind": kind, "nodeRegistration": registration});
+    let api_version = format!("kubeadm.k8s.io/{version}");
+    let configuration = |kind| json!({"apiVersion": api_version, "kind": kind, "nodeRegistration": registration});
     let mut join = configuration("JoinConfiguration");
     join["controlPlane"] = json!({});
     join["discovery"]["bootstrapToken"] = json!({
@@ -97,8 +98,8 @@ fn export(wanted: &mut Wanted) -> Native {
         files: files.into_iter().chain(may_be_kubespray.then(|| kubespray_variables(wanted))).collect(),
         overrides: may_be_kubespray.then(|| kubespray_overrides(wanted)).flatten().into_iter().collect(),
         configure: Instruction::new(format!(
-            "Keep the files for the next init or join. On the existing control-plane nodes, one at a time, add {flags} to \
-             KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet, and restart."
+            "Keep the files for the next init or join. On the existing control-plane nodes, one at a time, add \
+             {flags} to KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet, and restart."
         ))
         .run("sudo systemctl restart kubelet"),
         joins: "Join each new control-plane node with kubeadm-join.yaml. Workers join without it.",
@@ -138,9 +139,11 @@ fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         return resize_with_kubespray(resizing);
     }
     let pki = "/etc/kubernetes/pki/etcd";
-    resizing.step(Instruction::new("Back up etcd on a control-plane node. Copy the file and /etc/kubernetes/pki off it.").run(
-        format!("sudo etcdctl --cacert={pki}/ca.crt --cert={pki}/server.crt --key={pki}/server.key snapshot save etcd-backup.db"),
-    ));
+    let login = format!("--cacert={pki}/ca.crt --cert={pki}/server.crt --key={pki}/server.key");
+    resizing.step(
+        Instruction::new("Back up etcd on a control-plane node. Copy the file and /etc/kubernetes/pki off it.")
+            .run(format!("sudo etcdctl {login} snapshot save etcd-backup.db")),
+    );
     if !resizing.grows() {
         resizing.each_member(|change| match change.is_down {
             true => Instruction::new("It is down, so remove its etcd member from another node.")
@@ -159,10 +162,15 @@ fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
             .run("sudo kubeadm token create --print-join-command"),
     );
     resizing.each_member(|_| {
-        Instruction::new("Join it, add it to the load balancer, and wait until it is Ready.")
-            .run("sudo kubeadm join ENDPOINT --token TOKEN --discovery-token-ca-cert-hash HASH --control-plane --certificate-key KEY")
+        Instruction::new("Join it, add it to the load balancer, and wait until it is Ready.").run(
+            "sudo kubeadm join ENDPOINT --token TOKEN --discovery-token-ca-cert-hash HASH --control-plane \
+             --certificate-key KEY",
+        )
     });
-    resizing.note("The cluster must have been created with a controlPlaneEndpoint: kubeadm has no supported way to add one later.");
+    resizing.note(
+        "The cluster must have been created with a controlPlaneEndpoint: kubeadm has no supported way to add one \
+         later.",
+    );
     Ok(())
 }
 

@@ -26,8 +26,9 @@ pub const PROFILE: Profile = Profile {
     ..unknown::PROFILE
 };
 
-const JOIN_WARNING: &str = "`microk8s join` copies the kubelet flags of the node that it contacts to the new node, workers \
-                            included. So never put --register-with-taints in args/kubelet: workers would inherit the taint.";
+const JOIN_WARNING: &str = "`microk8s join` copies the kubelet flags of the node that it contacts to the new node, \
+                            workers included. So never put --register-with-taints in args/kubelet: workers would \
+                            inherit the taint.";
 
 fn signs(cluster: &Cluster) -> Vec<String> {
     let keys = ["microk8s.io/cluster", keys::MICROK8S_CONTROL_PLANE, "node.kubernetes.io/microk8s-worker"];
@@ -63,10 +64,11 @@ fn export(wanted: &mut Wanted) -> Native {
         files: wanted.taint.iter().map(taint_script).chain([reserve_script(wanted)]).collect(),
         configure: Instruction::new("Reserve resources, one control-plane node at a time: its API server restarts.")
             .run("sudo bash reserve-resources.sh"),
-        joins: "Join workers with `microk8s join --worker`, and lower the reservations that they inherit. Taint each new \
-                control-plane node after it has joined: run taint-control-plane.sh, or leave it to `quarterdeck controller`.",
-        new_cluster: "form the cluster and join the workers first, and taint afterwards. Add-ons can be enabled before or \
-                      after, once there is a worker.",
+        joins: "Join workers with `microk8s join --worker`, and lower the reservations that they inherit. Taint \
+                each new control-plane node after it has joined: run taint-control-plane.sh, or leave it to \
+                `quarterdeck controller`.",
+        new_cluster: "form the cluster and join the workers first, and taint afterwards. Add-ons can be enabled \
+                      before or after, once there is a worker.",
         notes: vec![format!("Warning: {JOIN_WARNING}")],
         ..Native::default()
     }

@@ -199,8 +199,12 @@ impl fmt::Display for Distribution {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not a distribution: write one of {choices}", choices = Distribution::ALL.iter().map(ToString::to_string).sorted().join(", "))]
+#[error("{0:?} is not a distribution: write one of {choices}", choices = names())]
 pub struct NoSuchDistribution(String);
+
+fn names() -> String {
+    Distribution::ALL.iter().map(ToString::to_string).sorted().join(", ")
+}
 
 impl FromStr for Distribution {
     type Err = NoSuchDistribution;

@@ -39,15 +39,18 @@ fn reverter(_: &Cluster, workload: &Workload) -> Option<String> {
     Some(format!("OpenShift's operators revert a patch: {place}."))
 }
 
+const MASTER_POOL: &str = "pools.operator.machineconfiguration.openshift.io/master";
+
 fn export(wanted: &mut Wanted) -> Native {
     let scheduler = json!({
         "apiVersion": "config.openshift.io/v1", "kind": "Scheduler", "metadata": {"name": "cluster"},
         "spec": {"mastersSchedulable": wanted.taint.is_none()},
     });
     let kubelet = json!({
-        "apiVersion": "machineconfiguration.openshift.io/v1", "kind": "KubeletConfig", "metadata": {"name": "master-reserved"},
+        "apiVersion": "machineconfiguration.openshift.io/v1", "kind": "KubeletConfig",
+        "metadata": {"name": "master-reserved"},
         "spec": {
-            "machineConfigPoolSelector": {"matchLabels": {"pools.operator.machineconfiguration.openshift.io/master": ""}},
+            "machineConfigPoolSelector": {"matchLabels": {MASTER_POOL: ""}},
             "kubeletConfig": {"systemReserved": wanted.reservation.total().fields()},
         },
     });
@@ -81,8 +84,9 @@ fn export(wanted: &mut Wanted) -> Native {
 
 fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
     resizing.undocumented(
-        "OpenShift's etcd operator manages the members, and which sizes it supports depends on the release and the platform. \
-         There are no steps that hold for all: back up with cluster-backup.sh, and follow the manual of your release.",
+        "OpenShift's etcd operator manages the members, and which sizes it supports depends on the release and the \
+         platform. There are no steps that hold for all: back up with cluster-backup.sh, and follow the manual of \
+         your release.",
     );
     Ok(())
 }

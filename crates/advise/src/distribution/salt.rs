@@ -44,7 +44,9 @@ fn export(wanted: &mut Wanted) -> Native {
     let mut options = Value::from_iter(wanted.reservation.flags());
     let (taints, usual) = (wanted.all_taints(), wanted.distribution.usual_taint());
     let mut notes = vec![
-        "unschedulable must be a real boolean. The template takes any text for true, even 'false', and so is a missing key.".to_owned(),
+        "unschedulable must be a real boolean. The template takes any text for true, even 'false', and so is a \
+         missing key."
+            .to_owned(),
     ];
     if taints.iter().any(|taint| *taint != usual) {
         // These options come last on the kubelet's command line, so this flag replaces the formula's own.
@@ -73,7 +75,10 @@ fn export(wanted: &mut Wanted) -> Native {
 /// The formula only connects to etcd, so growing is etcd's own procedure.
 fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
     if !resizing.grows() {
-        resizing.undocumented("The Salt formula documents no way to remove masters, and does not manage etcd, so there are no steps to give.");
+        resizing.undocumented(
+            "The Salt formula documents no way to remove masters, and does not manage etcd, so there are no steps to \
+             give.",
+        );
         return Ok(());
     }
     (unknown::PROFILE.resize)(resizing)?;

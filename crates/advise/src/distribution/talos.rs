@@ -12,7 +12,8 @@ pub const PROFILE: Profile = Profile {
     name: "talos",
     title: "Talos",
     signs,
-    native_setting: "cluster.allowSchedulingOnControlPlanes: false, or machine.nodeTaints, in the machine configuration",
+    native_setting: "cluster.allowSchedulingOnControlPlanes: false, or machine.nodeTaints, in the machine \
+                     configuration",
     undone_by: "Talos keeps the taints of its machine configuration on the Node, and leaves others alone. A node \
                 that is reset or replaced comes back with only those.",
     reservations: "kubeReserved under machine.kubelet.extraConfig in the machine configuration",
@@ -68,7 +69,8 @@ fn export(wanted: &mut Wanted) -> Native {
         configure: Instruction::new("Patch the control-plane nodes, one at a time. It acts on the running node.")
             .run("talosctl patch machineconfig --nodes ADDRESS --patch @control-plane.patch.yaml"),
         joins: "Keep the patch in controlplane.yaml, so that each new control-plane node has it.",
-        new_cluster: "pass the patch to `talosctl gen config --config-patch-control-plane`, and add workers before add-ons.",
+        new_cluster: "pass the patch to `talosctl gen config --config-patch-control-plane`, and add workers before \
+                      add-ons.",
         reaches_existing_nodes: true,
         ..Native::default()
     }

@@ -40,7 +40,8 @@ fn export(wanted: &mut Wanted) -> Native {
             "Change the kubelet's configuration and restart it, one control-plane node at a time.",
         )
         .run("sudo systemctl restart kubelet"),
-        joins: "Give each new control-plane node the same configuration before its kubelet first starts. Workers get none of it.",
+        joins: "Give each new control-plane node the same configuration before its kubelet first starts. Workers \
+                get none of it.",
         new_cluster: "configure the control plane before its first start, join workers, then install add-ons.",
         notes: vec!["No distribution was recognised, so this is for a plain kubelet. --for names one.".to_owned()],
         ..Native::default()

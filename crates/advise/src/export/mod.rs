@@ -120,7 +120,8 @@ fn steps(wanted: &Wanted, taint: &Taint, native: &Native) -> Vec<Instruction> {
     });
     let add_ons = match native.overrides.iter().map(File::name).collect::<Vec<_>>().join(", ") {
         names if !names.is_empty() => format!(
-            "Before the taint, apply the add-on overrides: {names}. Leave out any add-on that should leave the control plane."
+            "Before the taint, apply the add-on overrides: {names}. Leave out any add-on that should leave the \
+             control plane."
         ),
         _ if wanted.cluster.is_some() => "Leave the add-ons as they are: there is no override to apply.".to_owned(),
         _ => "Run export again on the cluster, to learn which add-ons need an override.".to_owned(),

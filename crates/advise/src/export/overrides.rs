@@ -79,8 +79,8 @@ pub(super) fn script(wanted: &mut Wanted) -> Option<File> {
                 .push(format!("{name} needs an override that kubectl cannot give. {warning}").trim_end().to_owned()),
         }
     }
-    let purpose = "Run it with kubectl pointed at the cluster. Each patch restarts its workload; a comment says what may \
-                   revert it.";
+    let purpose = "Run it with kubectl pointed at the cluster. Each patch restarts its workload; a comment says \
+                   what may revert it.";
     (!lines.is_empty()).then(|| shell::script("patch-add-ons.sh", purpose, lines))
 }
 

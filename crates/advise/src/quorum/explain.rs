@@ -59,8 +59,8 @@ fn parity(voters: usize) -> Option<String> {
     let (even, odd) = (Size::of(voters), Size::of(voters.checked_sub(1)?));
     voters.is_multiple_of(2).then(|| {
         format!(
-            "An even member adds nothing: {voters} members need {} and tolerate {}, just as {} need {} and tolerate {}. \
-             It is only one more machine that can fail.",
+            "An even member adds nothing: {voters} members need {} and tolerate {}, just as {} need {} and \
+             tolerate {}. It is only one more machine that can fail.",
             even.quorum, even.tolerates, odd.voters, odd.quorum, odd.tolerates
         )
     })
@@ -69,11 +69,9 @@ fn parity(voters: usize) -> Option<String> {
 fn dqlite(group: &Group) -> String {
     match group.members.len() {
         1 | 2 => "dqlite has 1 voter until there are 3 nodes: if that one fails, the API stops.".to_owned(),
-        3 => {
-            "dqlite has 3 voters from 3 nodes on, and never more. It places them by the failure-domain number in each \
-              node's args/ha-conf, not by zone labels."
-                .to_owned()
-        }
+        3 => "dqlite has 3 voters from 3 nodes on, and never more. It places them by the failure-domain number in \
+              each node's args/ha-conf, not by zone labels."
+            .to_owned(),
         nodes => format!(
             "Of {nodes} nodes, dqlite lets 3 vote, so it tolerates 1 failure at a time; then another node is promoted. \
              An even number of nodes does no harm. It places voters by the failure-domain number in each node's \
@@ -150,8 +148,8 @@ fn api_servers(datastore: &Datastore) -> Option<String> {
 }
 
 fn capacity(kind: DatastoreKind) -> impl Iterator<Item = String> {
-    let busy = "A busy control plane needs bigger machines and faster disks, not more members: every voter stores every \
-                write, so each one added makes writes slower.";
+    let busy = "A busy control plane needs bigger machines and faster disks, not more members: every voter stores \
+                every write, so each one added makes writes slower.";
     let five = "5 members are worth it when the cluster must survive a failure while another member is down for an \
                 upgrade, or when a failed machine takes long to replace.";
     [Some(busy), (kind != DatastoreKind::Dqlite).then_some(five)].into_iter().flatten().map(str::to_owned)

@@ -35,7 +35,7 @@ pub struct ResizeStep {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResizeError {
-    #[error("{distribution} accepts only an odd number of control-plane nodes: write --to {} or --to {}", to - 1, to + 1)]
+    #[error("{distribution} accepts only an odd number of members: write --to {} or --to {}", to - 1, to + 1)]
     Even { distribution: &'static str, to: usize },
     #[error("the provider sizes a managed control plane: there is nothing to resize")]
     Managed,

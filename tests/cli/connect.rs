@@ -1,5 +1,6 @@
 //! Choosing a cluster, and failing to reach it. Every address is a socket of the test's own.
 
+use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
 use serde_json::json;
@@ -65,6 +66,26 @@ fn kubeconfigs_are_merged_and_overridden_as_in_kubectl() {
         Ran::from(output.unwrap()).exits(2).says(&expected);
     }
     home.run(&format!("plan --request-timeout 50ms --server {c}")).exits(2).says(&format!("the cluster at {c}"));
+}
+
+#[test]
+fn the_kubeconfigs_proxy_is_used_and_the_environments_is_not_for_loopback() {
+    let [(server, address), (proxy, proxy_address)] = [(); 2].map(|()| silent_server());
+    let first_line = |listener: &TcpListener| {
+        listener.set_nonblocking(true).unwrap();
+        BufReader::new(listener.accept().expect("a connection").0).lines().next().unwrap().unwrap()
+    };
+    let home = Home::new();
+    let run = |config: String| {
+        home.write(".kube/config", config);
+        let output = home.command("plan --request-timeout 3s").env("HTTPS_PROXY", &proxy_address).output();
+        Ran::from(output.unwrap()).exits(2);
+    };
+    let config = kubeconfig("prod", &address);
+    run(config.replace("\"server\"", &format!("\"proxy-url\":\"{proxy_address}\",\"server\"")));
+    assert_eq!(first_line(&proxy), format!("CONNECT {} HTTP/1.1", server.local_addr().unwrap()));
+    run(config);
+    assert_eq!(first_line(&server), "GET /version HTTP/1.1");
 }
 
 #[test]

@@ -111,4 +111,5 @@ fn the_manuals_example_is_a_policy() {
     let home = Home::new();
     home.write("policy.yaml", example);
     home.run("plan --demo --policy policy.yaml").exits(0);
+    home.run("check --demo --policy policy.yaml -o json").says("findings");
 }

@@ -1,6 +1,7 @@
 //! From kubectl's flags, kubeconfig files or a pod's own account to a client.
 
 use std::env;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -178,12 +179,23 @@ fn from_kubeconfig(mut all: Kubeconfig, options: &ConnectOptions) -> Result<(Con
         context.user = Some(find("user", user, &all.auth_infos, |each| &each.name)?.name.clone());
     }
     context.namespace.take_if(|namespace| namespace.is_empty());
+    let names_a_proxy = cluster.proxy_url.is_some();
 
     all.clusters = vec![NamedCluster { name: context.cluster.clone(), cluster: Some(cluster), ..Default::default() }];
     all.contexts = vec![NamedContext { context: Some(context), ..Default::default() }];
     all.current_context = Some(String::new());
     let target = name.as_ref().map_or("these flags".to_owned(), |name| format!("context {name}"));
-    Ok((Config::try_from(all).map_err(|error| unusable(&target, &error))?, name))
+    let mut config = Config::try_from(all).map_err(|error| unusable(&target, &error))?;
+    // kubectl never sends to HTTPS_PROXY what is meant for this machine, which is where k3s's kubeconfig points.
+    if !names_a_proxy && is_loopback(&config.cluster_url) {
+        config.proxy_url = None;
+    }
+    Ok((config, name))
+}
+
+fn is_loopback(url: &http::Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 fn find<'a, T>(what: &'static str, name: &str, all: &'a [T], name_of: fn(&T) -> &str) -> Result<&'a T, ConnectError> {

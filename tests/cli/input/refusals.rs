@@ -59,6 +59,26 @@ fn an_error_names_the_file_the_line_the_object_and_the_cause() {
 }
 
 #[test]
+fn a_misspelled_kind_is_not_taken_for_one_that_we_skip() {
+    for kind in ["node", "NODE", "Node.", "Ｎｏｄｅ"] {
+        run_on(&sketch::demo().patched("Node", "cp-1", json!({"kind": kind})), "plan").exits(2).says("is no kind");
+    }
+}
+
+#[test]
+fn input_with_no_pod_is_safe_only_if_a_snapshot_says_that_there_are_none() {
+    let mut dump = list(Sketch::with_nodes(3, 2).objects());
+    let is_safe = |dump: &serde_json::Value| {
+        let home = Home::new();
+        home.write("dump", dump.to_string());
+        home.run("plan -f dump -o json").exits(0).json()["safe"] == true
+    };
+    assert!(!is_safe(&dump));
+    dump["quarterdeck"] = json!({"formatVersion": 1, "kindsRead": ["Node", "Pod"], "kindsRefused": []});
+    assert!(is_safe(&dump));
+}
+
+#[test]
 fn control_characters_in_a_bad_dump_do_not_reach_the_terminal() {
     let node = json!({"kind": "Node", "metadata": {"name": "a\u{1b}[2J\nerror: forged"}, "spec": 7});
     for contents in [node.to_string(), "error: \u{1b}[2J\u{9b}\n".to_owned()] {

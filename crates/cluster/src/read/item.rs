@@ -91,7 +91,7 @@ impl Contents {
         let header = Header::of(json);
         let is_object = !header.kind.is_empty() && (header.has_metadata || !header.api_version.is_empty());
         let kind = match unnamed {
-            _ if is_object => Kind::of(&header.api_version, &header.kind),
+            _ if is_object => header.kept_kind().map_err(|cause| Fault::at(line, cause))?,
             Unnamed::Is(kind) => Some(kind),
             Unnamed::Guess(kind) if header.has_metadata && kind.is_some() => kind,
             Unnamed::Hold => return check_syntax(json, line).map(|()| false),
@@ -166,6 +166,22 @@ impl Header {
             });
         }
         header
+    }
+
+    /// A slip such as `kind: node` must not pass for a kind that we do not keep.
+    fn kept_kind(&self) -> Result<Option<Kind>, Cause> {
+        if let Some(kind) = Kind::of(&self.api_version, &self.kind) {
+            return Ok(Some(kind));
+        }
+        let bare = self.kind.trim_matches(|letter: char| !letter.is_alphanumeric());
+        let is_meant = |kind: &Kind| bare.eq_ignore_ascii_case(kind.name()) && self.api_version == kind.api_version();
+        match Kind::listed().find(is_meant) {
+            Some(kind) => Err(Cause::Invalid(format!("{:?} is no kind: write {kind}", shortened(&self.kind)))),
+            None if self.api_version == "v1" && !self.kind.is_ascii() => {
+                Err(Cause::Invalid(format!("{:?} is no kind", shortened(&self.kind))))
+            }
+            None => Ok(None),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ pub const MIB: usize = 1 << 20;
 
 /// Bytes of one file or archive, unpacked.
 pub const UNPACKED_BYTES: u64 = 16 << 30;
-/// How many times its own size an archive may unpack to. Real dumps stay under 100.
+/// How many times its own size an archive may unpack to. Only endless repetition comes near it.
 pub const EXPANSION: u64 = 500;
 /// Up to this many unpacked bytes, any expansion is harmless.
 pub const FREE_EXPANSION_BYTES: u64 = 64 << 20;

@@ -15,6 +15,12 @@ use crate::{Answer, commands, policy_file};
 /// Keeps applications off Kubernetes control-plane nodes without breaking anything, and shows what the cluster survives
 #[derive(Parser)]
 #[command(name = "quarterdeck", version)]
+#[command(after_help = "Examples:
+  quarterdeck plan --demo
+  quarterdeck check --context production
+  quarterdeck outage -f dump.json
+
+Exit status: 0 answered, 1 the answer is no, 2 could not answer.")]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,6 +39,9 @@ enum Command {
     Quorum(commands::quorum::Args),
     Export(commands::export::Args),
     Snapshot(commands::snapshot::Args),
+    Link(commands::link::Args),
+    Completions(commands::completions::Args),
+    Man(commands::man::Args),
 }
 
 impl Cli {
@@ -48,6 +57,9 @@ impl Cli {
             Command::Quorum(args) => commands::quorum::run(args, globals),
             Command::Export(args) => commands::export::run(args, globals),
             Command::Snapshot(args) => commands::snapshot::run(args, globals),
+            Command::Link(args) => commands::link::run(args),
+            Command::Completions(args) => commands::completions::run(args),
+            Command::Man(args) => commands::man::run(args),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 mod cli;
 mod commands;
+mod invocation;
+mod kubectl_completion;
 mod kubectl_flags;
 mod output;
 mod plan_file;
@@ -16,7 +18,7 @@ mod whole_file;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 /// A command that could not answer fails instead, with status 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +33,18 @@ impl Answer {
     }
 }
 
+fn run() -> anyhow::Result<Answer> {
+    if invocation::is_completer() {
+        return kubectl_completion::run();
+    }
+    let mut command = invocation::command();
+    cli::Cli::from_arg_matches(&command.get_matches_mut())
+        .unwrap_or_else(|error| error.format(&mut command).exit())
+        .run()
+}
+
 fn main() -> ExitCode {
-    match cli::Cli::parse().run() {
+    match run() {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),
         Err(error) => {

@@ -2,8 +2,11 @@
 
 pub mod apply;
 pub mod check;
+pub mod completions;
 pub mod explain;
 pub mod export;
+pub mod link;
+pub mod man;
 pub mod outage;
 pub mod plan;
 pub mod quorum;

@@ -113,12 +113,16 @@ fn scenario(page: &mut Page, scenario: &Scenario) {
     );
 }
 
-fn rows(impact: &Impact) -> Vec<Vec<String>> {
+/// When the workload is back, or why not and what to do.
+pub fn remarks(impact: &Impact) -> Vec<String> {
     let back = impact.back_after_seconds.map(|seconds| format!("replaced after about {}", duration(seconds)));
     let actions = impact.actions.iter().map(|action| format!("to do: {action}"));
-    let lines = back.into_iter().chain(impact.reasons.iter().cloned()).chain(actions);
+    back.into_iter().chain(impact.reasons.iter().cloned()).chain(actions).collect()
+}
+
+fn rows(impact: &Impact) -> Vec<Vec<String>> {
     headed(
         [name(impact), format!("{} -> {} -> {}", impact.ready_before, impact.ready_during, impact.ready_after)],
-        lines,
+        remarks(impact),
     )
 }

@@ -3,6 +3,8 @@ use std::fmt::{Display, Write};
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
+use crate::invocation;
+
 /// Fixed, so that the same input gives the same bytes on any terminal.
 const WIDTH: usize = 110;
 /// A longer cell pushes its own row out, and not the whole column.
@@ -96,7 +98,7 @@ pub fn steers_a_terminal(letter: char) -> bool {
 }
 
 fn escaped(text: impl Display) -> String {
-    let text = text.to_string();
+    let text = invocation::respelled(text.to_string());
     if !text.contains(steers_a_terminal) {
         return text;
     }

@@ -16,7 +16,8 @@ pub fn outlook(page: &mut Page, plan: &Plan) {
             .for_each(|blocker| page.paragraph("", format!("Nothing to plan: {}.", blocker.message)));
     };
     page.tagged_paragraph(Tone::Strong, "Taint ", format!("{} with {taint}", some_of(&plan.nodes)));
-    verdict(page, plan);
+    let (tone, word) = if plan.safe { (Tone::Good, "SAFE: ") } else { (Tone::Bad, "NOT SAFE: ") };
+    page.tagged_paragraph(tone, word, verdict(plan));
     for (outcome, tone, title) in [
         (Outcome::Breaks, Tone::Bad, "BREAKS"),
         (Outcome::Unknown, Tone::Warning, "UNKNOWN"),
@@ -44,7 +45,8 @@ pub fn outlook(page: &mut Page, plan: &Plan) {
     plan.notes.iter().for_each(|note| page.paragraph("", note));
 }
 
-fn verdict(page: &mut Page, plan: &Plan) {
+/// Why the plan is safe, or is not.
+pub fn verdict(plan: &Plan) -> String {
     if plan.safe {
         let has_losses =
             plan.workloads.iter().any(|it| it.outcome.blocks()) || plan.traffic.iter().any(|it| it.is_public());
@@ -53,7 +55,7 @@ fn verdict(page: &mut Page, plan: &Plan) {
         } else {
             "nothing breaks, now or at the next restart, run or rollout."
         };
-        return page.tagged_paragraph(Tone::Good, "SAFE: ", text);
+        return text.to_owned();
     }
     let of = |code| plan.blockers.iter().filter(|blocker| blocker.code == code).count();
     let general = plan
@@ -70,7 +72,7 @@ fn verdict(page: &mut Page, plan: &Plan) {
         .into_iter()
         .filter(|(number, ..)| *number > 0)
         .map(|(number, noun, verb)| format!("{} {verb}", count(number, noun)));
-    page.tagged_paragraph(Tone::Bad, "NOT SAFE: ", format!("{}.", general.chain(counted).join("; ")));
+    format!("{}.", general.chain(counted).join("; "))
 }
 
 fn section(page: &mut Page, plan: &Plan, outcome: Outcome, tone: Tone, title: &str) {
@@ -88,7 +90,8 @@ fn section(page: &mut Page, plan: &Plan, outcome: Outcome, tone: Tone, title: &s
     }
 }
 
-fn rows(outlook: &Outlook) -> Vec<Vec<String>> {
+/// The reasons, the losses and the fix of one workload.
+pub fn remarks(outlook: &Outlook) -> Vec<String> {
     let mut lines = outlook.reasons.clone();
     if !outlook.loses_empty_dirs.is_empty() {
         lines.push(format!("loses emptyDir {}", outlook.loses_empty_dirs.iter().format(", ")));
@@ -98,10 +101,14 @@ fn rows(outlook: &Outlook) -> Vec<Vec<String>> {
         lines.push(format!("{}: {}{restarts}", if outlook.fixed { "fixed" } else { "fix" }, fix.description));
     }
     lines.extend(outlook.accepted.then(|| "accepted".to_owned()));
+    lines
+}
+
+fn rows(outlook: &Outlook) -> Vec<Vec<String>> {
     let has_pods = outlook.ready_before + outlook.ready_after_plan > 0;
     let counts =
         if has_pods { format!("{} -> {}", outlook.ready_before, outlook.ready_after_plan) } else { "-".to_owned() };
-    headed([outlook.workload.path(), counts], lines)
+    headed([outlook.workload.path(), counts], remarks(outlook))
 }
 
 fn stays(page: &mut Page, plan: &Plan) {
@@ -165,18 +172,22 @@ pub fn steps(page: &mut Page, plan: &Plan) {
         page.gap();
         page.styled(Tone::Strong, "STEPS");
     }
-    let is_alike = |a: &Step, b: &Step| match (a, b) {
-        (Step::Taint { replaces: a, .. }, Step::Taint { replaces: b, .. }) => a == b,
-        _ => false,
-    };
-    for (group, number) in plan.steps.chunk_by(is_alike).zip(1..) {
-        page.paragraph(&format!("{number:>3}. "), describe(group));
+    for (step, number) in steps_in_words(plan).zip(1..) {
+        page.paragraph(&format!("{number:>3}. "), step);
     }
     if !plan.left.is_empty() {
         page.gap();
         page.styled(Tone::Strong, "NOT MOVED");
         page.table("  ", &plan.left.iter().map(|left| vec![left.workload.path(), left.reason.clone()]).collect_vec());
     }
+}
+
+pub fn steps_in_words(plan: &Plan) -> impl Iterator<Item = String> {
+    let is_alike = |a: &Step, b: &Step| match (a, b) {
+        (Step::Taint { replaces: a, .. }, Step::Taint { replaces: b, .. }) => a == b,
+        _ => false,
+    };
+    plan.steps.chunk_by(is_alike).map(describe)
 }
 
 /// `group` is one step, or the same taint for several nodes.
@@ -214,33 +225,29 @@ fn describe(group: &[Step]) -> String {
 
 /// What to run next: the command `verb`, with the `flags` of this run.
 pub fn next(page: &mut Page, plan: &Plan, verb: &str, flags: &[String]) {
+    let (sentence, command) = next_in_words(plan, verb, flags);
     page.gap();
+    page.line(sentence);
+    command.iter().for_each(|command| page.line(format!("  {command}")));
+}
+
+/// A sentence, and the command to which it leads.
+pub fn next_in_words(plan: &Plan, verb: &str, flags: &[String]) -> (String, Option<String>) {
     let command = |more: &[String]| {
-        format!("  quarterdeck {verb} {}", flags.iter().chain(more).map(|word| shell_word(word)).format(" "))
+        Some(format!("quarterdeck {verb} {}", flags.iter().chain(more).map(|word| shell_word(word)).format(" ")))
     };
-    match &plan.safe_with {
-        Some(more) if more.len() > 2 * MOST_ROWS => {
-            page.line("Nothing was changed. safeWith, in -o json, has the flags that make it safe.")
+    let (sentence, command) = match &plan.safe_with {
+        Some(more) if more.len() > 2 * MOST_ROWS => (" safeWith, in -o json, has the flags that make it safe.", None),
+        Some(more) if more.iter().any(|word| word == "--accept") => {
+            (" This would be safe (--accept repairs nothing: it agrees to the loss):", command(more))
         }
-        Some(more) => {
-            let warning = if more.iter().any(|word| word == "--accept") {
-                " (--accept repairs nothing: it agrees to the loss)"
-            } else {
-                ""
-            };
-            page.line(format!("Nothing was changed. This would be safe{warning}:"));
-            page.line(command(more));
-        }
+        Some(more) => (" This would be safe:", command(more)),
         None if plan.safe && plan.steps.is_empty() => {
-            page.line("Nothing to do: the control plane already has all this.")
+            return ("Nothing to do: the control plane already has all this.".to_owned(), None);
         }
-        None if plan.safe && verb == "apply" => {
-            page.line("Nothing was changed. To do it:");
-            page.line(command(&[]));
-        }
-        None if plan.safe => {
-            page.line("Nothing was changed. To do it, run quarterdeck apply with the same choices on the live cluster.")
-        }
-        None => page.line("Nothing was changed."),
-    }
+        None if plan.safe && verb == "apply" => (" To do it:", command(&[])),
+        None if plan.safe => (" To do it, run quarterdeck apply with the same choices on the live cluster.", None),
+        None => ("", None),
+    };
+    (format!("Nothing was changed.{sentence}"), command)
 }

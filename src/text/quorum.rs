@@ -32,7 +32,7 @@ pub fn report(page: &mut Page, report: &Report) {
     }
 }
 
-fn size(size: Size) -> String {
+pub fn size(size: Size) -> String {
     format!("{}, quorum {}, tolerates {}", count(size.voters, "voter"), size.quorum, count(size.tolerates, "failure"))
 }
 
@@ -105,7 +105,7 @@ fn zones(page: &mut Page, report: &Report) {
     page.table("", &rows);
 }
 
-fn verdict(zone: &ZoneVerdict, size: Size) -> String {
+pub fn verdict(zone: &ZoneVerdict, size: Size) -> String {
     let left = zone.voters_left.unwrap_or_default();
     let api = if zone.api_servers_left == Some(0) { ", but no API server" } else { "" };
     match (zone.survives_loss, zone.spare) {
@@ -121,20 +121,22 @@ fn comparison(page: &mut Page, comparison: &Comparison) {
     let rows: Vec<Vec<_>> = [titles].into_iter().chain(comparison.layouts.iter().map(cells)).collect();
     page.gap();
     page.table("", &rows);
+    page.paragraph("", premise(comparison));
+    page.gap();
+    page.tagged_paragraph(Tone::Strong, "Recommended: ", &comparison.recommendation);
+}
+
+/// What the estimates of availability rest on.
+pub fn premise(comparison: &Comparison) -> String {
     let rates = comparison.failure_rates;
     let zones = match comparison.layouts.iter().any(|row| row.layout.is_some()) {
         true => format!("and a zone {} (--zone-failure-rate), all independently", rates.zone),
         false => "independently; zones are not known, so their failures are left out".to_owned(),
     };
-    page.paragraph(
-        "",
-        format!("Estimates, if a machine is down {} of the time (--node-failure-rate), {zones}.", rates.node),
-    );
-    page.gap();
-    page.tagged_paragraph(Tone::Strong, "Recommended: ", &comparison.recommendation);
+    format!("Estimates, if a machine is down {} of the time (--node-failure-rate), {zones}.", rates.node)
 }
 
-fn cells(row: &Row) -> Vec<String> {
+pub fn cells(row: &Row) -> Vec<String> {
     let marks = [(row.current, "now"), (row.recommended, "recommended")];
     vec![
         row.size.voters.to_string(),

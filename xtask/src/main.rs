@@ -7,6 +7,8 @@ use clap::Parser;
 enum Task {
     /// Time the release binary on large generated clusters, beside jq, kubectl and the real scheduler
     Bench(xtask::bench::Args),
+    /// Build the release archive for this machine, and the krew manifest
+    Dist(xtask::dist::Args),
     /// Keep a real control plane running on loopback, and print its kubeconfig
     Lab(xtask::lab::Args),
     /// Install the programs that the lab and the tests need
@@ -18,6 +20,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => args.run(),
+        Task::Dist(args) => args.run(),
         Task::Lab(args) => args.run(),
         Task::Setup(args) => args.run(),
         Task::Test(args) => args.run(),

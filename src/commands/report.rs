@@ -1,0 +1,76 @@
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use advise::{Survey, check, outage, plan, quorum};
+use anyhow::{Result, ensure};
+
+use super::plan::PlanFlags;
+use super::quorum::VoterFlags;
+use crate::cli::Globals;
+use crate::output::{self, Format};
+use crate::report::{self, Answers};
+use crate::text::{self, Page};
+use crate::{Answer, progress, whole_file};
+
+/// Write the plan, the findings, the outages and the quorum as one HTML page, for a change review
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  quarterdeck report --demo --out report.html
+  quarterdeck report --demo --fix library/search --move > report.html
+  quarterdeck report --context production --policy policy.yaml --out review.html")]
+pub struct Args {
+    /// Write to this file; needed unless stdout is a file or a pipe
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    flags: PlanFlags,
+    #[command(flatten)]
+    voters: VoterFlags,
+}
+
+pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
+    ensure!(globals.output == Format::Text, "a report is HTML: for data, give -o to plan, check, outage or quorum");
+    let has_a_place = args.out.is_some() || !std::io::stdout().is_terminal();
+    ensure!(has_a_place, "a report is an HTML page, which a terminal cannot show: add --out report.html");
+    let html = html(&args, globals)?;
+    match args.out.filter(|path| path != Path::new("-")) {
+        Some(path) => {
+            whole_file::write(&path, |file| file.write_all(html.as_bytes()))?;
+            let mut page = Page::default();
+            page.line(format!("Saved the report to {}.", path.display()));
+            output::tell(page);
+        }
+        None => output::print(&html)?,
+    }
+    Ok(Answer::Yes)
+}
+
+fn html(args: &Args, globals: &Globals) -> Result<String> {
+    let (policy, request) = args.flags.over(globals.load_policy()?);
+    let source = globals.source.load()?;
+    let today = Survey::new(&source.cluster, &policy);
+    let (plan, isolated) = plan::plan_with_result(&today, &request)?;
+    let isolated = isolated.as_ref().map(|cluster| Survey::new(cluster, &policy));
+
+    let scenarios = AtomicUsize::new(0);
+    let sweep = |survey: &Survey| {
+        let request = outage::Request { voters: args.voters.voters(), ..Default::default() };
+        progress::during(
+            || format!("Simulating: {} scenarios done", scenarios.load(Relaxed)),
+            || outage::outage(survey, &request, || _ = scenarios.fetch_add(1, Relaxed)),
+        )
+    };
+    let verb = if globals.source.is_live() { "apply" } else { "plan" };
+    report::render(&Answers {
+        source: &source.name,
+        next: text::plan::next_in_words(&plan, verb, &[globals.flags(), args.flags.as_typed()].concat()),
+        check: check::check(&today)?,
+        quorum: quorum::report(&today, &quorum::Request { voters: args.voters.voters(), ..Default::default() })?,
+        outages_today: sweep(&today)?,
+        outages_isolated: isolated.as_ref().map(sweep).transpose()?,
+        isolated: isolated.as_ref().map(|survey| survey.cluster),
+        today: &today,
+        plan,
+    })
+}

@@ -1,0 +1,81 @@
+//! The name under which the binary was started: its own, that of a kubectl plugin, or that of the plugin's completer.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use clap::{Command, CommandFactory};
+
+use crate::cli::Cli;
+
+pub const OWN_NAME: &str = "quarterdeck";
+pub const PLUGIN_FILE: &str = "kubectl-quarterdeck";
+pub const COMPLETER_FILE: &str = "kubectl_complete-quarterdeck";
+
+static IS_PLUGIN: LazyLock<bool> = LazyLock::new(|| is_called(PLUGIN_FILE));
+
+/// The path as the caller gave it, with its links not followed.
+pub fn path() -> PathBuf {
+    std::env::args_os().next().unwrap_or_default().into()
+}
+
+pub fn is_completer() -> bool {
+    is_called(COMPLETER_FILE)
+}
+
+fn is_called(name: &str) -> bool {
+    path().file_stem().is_some_and(|stem| stem == name)
+}
+
+/// The command line, with help that says what the user must type.
+pub fn command() -> Command {
+    fn with_examples_respelled(command: Command) -> Command {
+        let examples = command.get_after_help().map(|text| respelled(text.to_string()));
+        examples.into_iter().fold(command, Command::after_help).mut_subcommands(with_examples_respelled)
+    }
+    if *IS_PLUGIN { with_examples_respelled(Cli::command()).bin_name("kubectl quarterdeck") } else { Cli::command() }
+}
+
+/// Under kubectl, makes each command that `text` suggests one that the user can run: krew installs no `quarterdeck`.
+pub fn respelled(text: String) -> String {
+    if *IS_PLUGIN && text.contains(OWN_NAME) { through_kubectl(&text) } else { text }
+}
+
+fn through_kubectl(text: &str) -> String {
+    static VERBS: LazyLock<Vec<String>> =
+        LazyLock::new(|| Cli::command().get_subcommands().map(|verb| verb.get_name().to_owned()).collect());
+    // Only where a command can begin: a namespace or a file may have our name too.
+    let starts_a_command = |before: &str, after: &str| {
+        let verb = after.strip_prefix(' ').and_then(|rest| rest.split(|c: char| !c.is_alphanumeric()).next());
+        let is_first = before.is_empty() || ["`", "  ", ": ", "; ", "run ", "| "].iter().any(|it| before.ends_with(it));
+        is_first && verb.is_some_and(|verb| VERBS.iter().any(|known| known == verb))
+    };
+    let mut text = text.to_owned();
+    let starts: Vec<_> = text.rmatch_indices(OWN_NAME).map(|(start, _)| start).collect();
+    for start in starts {
+        if starts_a_command(&text[..start], &text[start + OWN_NAME.len()..]) {
+            text.insert_str(start, "kubectl ");
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_commands_go_through_kubectl() {
+        assert_eq!(
+            through_kubectl("quarterdeck plan, then `quarterdeck apply`. Next: quarterdeck check"),
+            "kubectl quarterdeck plan, then `kubectl quarterdeck apply`. Next: kubectl quarterdeck check"
+        );
+        for text in ["kubectl -n quarterdeck apply -f x", "kubectl quarterdeck plan", "error: quarterdeck is too old"] {
+            assert_eq!(through_kubectl(text), text);
+        }
+    }
+
+    #[test]
+    fn no_two_flags_clash() {
+        command().debug_assert();
+    }
+}

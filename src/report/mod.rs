@@ -1,0 +1,73 @@
+//! The HTML report: one page with no script, which needs nothing beside it.
+//!
+//! Each module picks what its section shows, and `templates/` lays that out. askama escapes every value.
+
+mod changes;
+mod map;
+mod matrix;
+mod parts;
+mod verdict;
+
+use advise::outage::Outage;
+use advise::plan::Plan;
+use advise::{Survey, check, quorum, words};
+use anyhow::Result;
+use askama::Template;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cluster::Cluster;
+use sha2::{Digest, Sha256};
+
+use self::changes::Changes;
+use self::map::{Map, Mark};
+use self::matrix::Matrix;
+use self::parts::{Few, Tone};
+use self::verdict::Tile;
+use crate::{invocation, text};
+
+pub struct Answers<'a> {
+    pub source: &'a str,
+    pub today: &'a Survey<'a>,
+    pub plan: Plan,
+    /// A sentence, and the command to which it leads.
+    pub next: (String, Option<String>),
+    /// `None` where no taint is advised.
+    pub isolated: Option<&'a Cluster>,
+    pub check: check::Report,
+    pub outages_today: Outage,
+    pub outages_isolated: Option<Outage>,
+    pub quorum: quorum::Report,
+}
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Report<'a> {
+    answers: &'a Answers<'a>,
+    plan: &'a Plan,
+    style: &'a str,
+    /// The Content-Security-Policy allows this style sheet and nothing else.
+    style_hash: String,
+    tiles: [Tile; 4],
+    maps: Vec<Map>,
+    changes: Changes<'a>,
+    matrices: Vec<Matrix<'a>>,
+}
+
+pub fn render(answers: &Answers) -> Result<String> {
+    // A browser hashes the text with its line ends made plain, whatever git checked out.
+    let style = &include_str!("templates/style.css").replace('\r', "");
+    let isolated = answers.outages_isolated.iter().map(|outage| Matrix::new("After isolation", outage));
+    let report = Report {
+        answers,
+        plan: &answers.plan,
+        style,
+        style_hash: BASE64_STANDARD.encode(Sha256::digest(style)),
+        tiles: verdict::tiles(answers),
+        maps: map::before_and_after(answers.today, answers.isolated, &answers.plan),
+        changes: Changes::new(&answers.plan),
+        matrices: [Matrix::new("Today", &answers.outages_today)].into_iter().chain(isolated).collect(),
+    };
+    // Characters that hide or reverse text are spelled out, as on a terminal.
+    let html = report.render()?;
+    let lines = html.lines().map(|line| line.trim_start_matches(' ')).filter(|line| !line.is_empty());
+    Ok(lines.map(|line| text::spelled_out(line) + "\n").collect())
+}

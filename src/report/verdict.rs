@@ -1,0 +1,79 @@
+//! The four figures under the verdict, each of which leads to its section.
+
+use advise::check::{self, Severity};
+use advise::plan::{Outcome, Plan};
+use advise::quorum;
+use advise::words::count;
+
+use super::{Answers, Tone};
+
+pub struct Tile {
+    pub section: &'static str,
+    pub title: &'static str,
+    pub tone: Tone,
+    pub figure: String,
+    pub detail: String,
+}
+
+pub fn tiles(answers: &Answers) -> [Tile; 4] {
+    [workloads(&answers.plan), findings(&answers.check), outages(answers), quorum(&answers.quorum)]
+}
+
+fn workloads(plan: &Plan) -> Tile {
+    let with = |outcome| plan.workloads.iter().filter(|it| it.outcome == outcome).count();
+    let (tone, figure) = match (with(Outcome::Breaks), with(Outcome::Unknown)) {
+        (0, 0) if plan.safe => (Tone::Good, "None breaks".to_owned()),
+        (0, 0) => (Tone::Neutral, "None known to break".to_owned()),
+        (0, unknown) => (Tone::Warning, format!("{unknown} may break")),
+        (breaks, 0) => (Tone::Bad, format!("{breaks} would break")),
+        (breaks, unknown) => (Tone::Bad, format!("{breaks} would break, {unknown} may")),
+    };
+    let [shrinks, moves, stays] = [Outcome::Shrinks, Outcome::Moves, Outcome::Stays].map(with);
+    let detail = format!("{moves} would move, {shrinks} shrink, {stays} stay");
+    Tile { section: "changes", title: "Workloads", tone, figure, detail }
+}
+
+fn findings(report: &check::Report) -> Tile {
+    let [errors, warnings, infos] = [Severity::Error, Severity::Warning, Severity::Info].map(|it| report.count(it));
+    Tile {
+        section: "findings",
+        title: "Findings today",
+        tone: report.worst().map_or(Tone::Good, Tone::from),
+        figure: format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
+        detail: format!("{infos} for information, {} unknown", report.unknown.len()),
+    }
+}
+
+fn outages(answers: &Answers) -> Tile {
+    let serious = |outage: &advise::outage::Outage| outage.scenarios.iter().filter(|it| it.is_serious()).count();
+    let (today, all) = (serious(&answers.outages_today), answers.outages_today.scenarios.len());
+    let later = answers.outages_isolated.as_ref().map(|outage| format!("; {} after isolation", serious(outage)));
+    let knows_workloads = answers.today.cluster.has_read(cluster::Kind::Pod);
+    Tile {
+        section: "outages",
+        title: "Outages today",
+        tone: Tone::good_if((today > 0 || knows_workloads).then_some(today == 0)),
+        figure: format!("{today} of {all} serious"),
+        detail: match knows_workloads {
+            true => format!("Something stays down{}", later.unwrap_or_default()),
+            false => "No pod was read: only the quorum is judged".to_owned(),
+        },
+    }
+}
+
+fn quorum(report: &quorum::Report) -> Tile {
+    let survives = match report.is_fragile() {
+        true => Some(false),
+        false => report.survives_any_member,
+    };
+    let figure = match (report.survives_any_member, report.survives_any_zone) {
+        (Some(false), _) => "No voter to spare",
+        (_, Some(false)) => "One zone can end it",
+        (_, Some(true)) => "Outlives any zone",
+        (Some(true), None) => "Outlives any voter",
+        (None, None) => "Not visible",
+    };
+    let size = report.voters.map(|voters| crate::text::quorum::size(quorum::Size::of(voters)));
+    let detail = size.unwrap_or_else(|| "No voter is among the nodes".to_owned());
+    Tile { section: "quorum", title: "Quorum", tone: Tone::good_if(survives), figure: figure.to_owned(), detail }
+}

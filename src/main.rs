@@ -9,6 +9,7 @@ mod output;
 mod plan_file;
 mod policy_file;
 mod progress;
+mod report;
 mod sarif;
 mod signals;
 mod source;

@@ -10,5 +10,6 @@ pub mod man;
 pub mod outage;
 pub mod plan;
 pub mod quorum;
+pub mod report;
 pub mod snapshot;
 pub mod undo;

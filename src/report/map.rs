@@ -93,7 +93,8 @@ impl Mark {
 pub fn before_and_after(today: &Survey, isolated: Option<&Cluster>, plan: &Plan) -> Vec<Map> {
     let at_risk = plan.workloads.iter().filter(|it| it.outcome.blocks()).map(|it| &it.workload).collect();
     let (before, after) = (today.cluster, isolated.unwrap_or(today.cluster));
-    let artist = Artist { before, after, is_isolated: isolated.is_some(), control_plane: &today.control_plane.nodes, at_risk };
+    let artist =
+        Artist { before, after, is_isolated: isolated.is_some(), control_plane: &today.control_plane.nodes, at_risk };
     let zones = artist.zones();
     let sides = [("Today", before)].into_iter().chain(isolated.map(|after| ("After isolation", after)));
     sides.map(|(title, cluster)| artist.map(title, cluster, &zones)).collect()
@@ -177,7 +178,8 @@ impl Artist<'_> {
 
     fn chips(&self, cluster: &Cluster, pods: impl Iterator<Item = PodId>) -> Few<Chip> {
         let marked = pods.filter_map(|pod| Some((self.mark(cluster, pod)?, cluster.workload_of(pod))));
-        let chip = |(pods, (mark, id)): (usize, (Mark, WorkloadId))| Chip { mark, workload: (&cluster[id]).into(), pods };
+        let chip =
+            |(pods, (mark, id)): (usize, (Mark, WorkloadId))| Chip { mark, workload: (&cluster[id]).into(), pods };
         Few::new(MOST_CHIPS, marked.sorted().dedup_with_count()).map(chip)
     }
 

@@ -50,12 +50,14 @@ struct Report<'a> {
     maps: Vec<Map>,
     changes: Changes<'a>,
     matrices: Vec<Matrix<'a>>,
+    voters_with_no_zone: Vec<&'a quorum::Member>,
 }
 
 pub fn render(answers: &Answers) -> Result<String> {
     // A browser hashes the text with its line ends made plain, whatever git checked out.
     let style = &include_str!("templates/style.css").replace('\r', "");
     let isolated = answers.outages_isolated.iter().map(|outage| Matrix::new("After isolation", outage));
+    let voters = answers.quorum.groups.iter().take(1).flat_map(|group| &group.members);
     let report = Report {
         answers,
         plan: &answers.plan,
@@ -65,9 +67,8 @@ pub fn render(answers: &Answers) -> Result<String> {
         maps: map::before_and_after(answers.today, answers.isolated, &answers.plan),
         changes: Changes::new(&answers.plan),
         matrices: [Matrix::new("Today", &answers.outages_today)].into_iter().chain(isolated).collect(),
+        voters_with_no_zone: voters.filter(|voter| voter.zone.is_none()).collect(),
     };
     // Characters that hide or reverse text are spelled out, as on a terminal.
-    let html = report.render()?;
-    let lines = html.lines().map(|line| line.trim_start_matches(' ')).filter(|line| !line.is_empty());
-    Ok(lines.map(|line| text::spelled_out(line) + "\n").collect())
+    Ok(report.render()?.lines().map(|line| text::spelled_out(line.to_owned()) + "\n").collect())
 }

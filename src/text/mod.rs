@@ -14,4 +14,4 @@ mod traffic;
 pub mod undo;
 
 pub use heading::{heading, not_checked};
-pub use page::{Page, Tone, steers_a_terminal};
+pub use page::{Page, Tone, spelled_out, steers_a_terminal};

@@ -98,7 +98,11 @@ pub fn steers_a_terminal(letter: char) -> bool {
 }
 
 fn escaped(text: impl Display) -> String {
-    let text = invocation::respelled(text.to_string());
+    spelled_out(invocation::respelled(text.to_string()))
+}
+
+/// With each character that would steer a terminal written as its escape.
+pub fn spelled_out(text: String) -> String {
     if !text.contains(steers_a_terminal) {
         return text;
     }

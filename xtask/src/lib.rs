@@ -1,6 +1,7 @@
 //! The lab, differential runs, benchmarks and generated docs.
 
 pub mod bench;
+pub mod differential;
 pub mod dist;
 pub mod lab;
 pub mod loopback;

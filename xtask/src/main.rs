@@ -9,6 +9,8 @@ enum Task {
     Bench(xtask::bench::Args),
     /// Build the release archive for this machine, and the krew manifest
     Dist(xtask::dist::Args),
+    /// Compare predictions with a real control plane, on generated clusters
+    Differential(xtask::differential::Args),
     /// Keep a real control plane running on loopback, and print its kubeconfig
     Lab(xtask::lab::Args),
     /// Install the programs that the lab and the tests need
@@ -21,6 +23,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => args.run(),
         Task::Dist(args) => args.run(),
+        Task::Differential(args) => args.run(),
         Task::Lab(args) => args.run(),
         Task::Setup(args) => args.run(),
         Task::Test(args) => args.run(),

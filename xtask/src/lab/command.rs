@@ -36,12 +36,15 @@ impl Args {
 
 /// The items of a JSON `List` in a file, which is gzipped if its name ends in `.gz`.
 pub fn read_list(path: &Path) -> Result<Vec<Value>> {
-    let file = File::open(path)?;
-    let is_gzipped = path.extension().is_some_and(|extension| extension == "gz");
-    let reader: Box<dyn Read> = if is_gzipped { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
-    let mut list: Value = serde_json::from_reader(BufReader::new(reader))?;
-    match list.get_mut("items").map(Value::take) {
+    match read_json(path)?.get_mut("items").map(Value::take) {
         Some(Value::Array(items)) => Ok(items),
         _ => bail!("it is not a List with items"),
     }
+}
+
+pub fn read_json(path: &Path) -> Result<Value> {
+    let file = File::open(path)?;
+    let is_gzipped = path.extension().is_some_and(|extension| extension == "gz");
+    let reader: Box<dyn Read> = if is_gzipped { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
+    Ok(serde_json::from_reader(BufReader::new(reader))?)
 }

@@ -24,8 +24,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use api::{Api, MERGE_PATCH, Reply, STRATEGIC_PATCH};
+pub(crate) use command::read_json;
 pub use command::{Args, read_list};
-pub(crate) use kinds::DUMPED;
+pub(crate) use kinds::{DUMPED, collection_path};
 pub use kinds::{is_ready, path_of, text};
 pub use kubelets::{Kubelets, READY_AFTER, Readiness};
 pub(crate) use load::in_parallel;
@@ -76,7 +77,7 @@ impl Lab {
     }
 
     fn start_api(options: &LabOptions) -> Result<Self> {
-        let turn = support::lock_file(&std::env::temp_dir().join("quarterdeck-lab.lock"))?;
+        let turn = wait_for_a_turn()?;
         let folder = private_folder()?;
         let folder_watchdog = Watchdog::arm("sleep 1; rm -rf", folder.path().as_os_str())?;
         let tokens = write_tokens(folder.path(), &options.users)?;
@@ -206,6 +207,13 @@ impl Deref for Lab {
     fn deref(&self) -> &Api {
         &self.api
     }
+}
+
+/// Whoever is next holds a second lock, so that a process which starts lab after lab cannot keep the others out.
+fn wait_for_a_turn() -> Result<File> {
+    let lock = |name| support::lock_file(&std::env::temp_dir().join(name));
+    let _next_in_line = lock("quarterdeck-lab-queue.lock")?;
+    lock("quarterdeck-lab.lock")
 }
 
 fn private_folder() -> Result<TempDir> {

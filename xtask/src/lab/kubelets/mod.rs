@@ -39,6 +39,7 @@ impl Readiness {
 enum Failure {
     PoweredOff,
     NotReady,
+    NoNetwork,
 }
 
 struct Settings {
@@ -101,7 +102,12 @@ impl Kubelets {
         self.set_failure(node, Some(Failure::NotReady));
     }
 
-    /// Ends either kind of failure.
+    /// The same, as with a broken network plugin: no pod starts, but deleted pods do go.
+    pub fn report_no_network(&self, node: &str) {
+        self.set_failure(node, Some(Failure::NoNetwork));
+    }
+
+    /// Ends any kind of failure.
     pub fn power_on(&self, node: &str) {
         self.set_failure(node, None);
     }

@@ -34,7 +34,7 @@ impl Shared {
         let name = &node.metadata.name;
         let (ready, wanted) = match self.failure_of(name) {
             Some(Failure::PoweredOff) => return Ok(None),
-            Some(Failure::NotReady) => (false, "False"),
+            Some(Failure::NotReady | Failure::NoNetwork) => (false, "False"),
             None => (true, "True"),
         };
         let lease = status::lease(name);
@@ -52,7 +52,8 @@ impl Shared {
         let is_deleted = pod.metadata.deletion_timestamp.is_some();
         let is_settled = !is_deleted && (has_finished(pod) || pod.status.ready() == Some("True"));
         let node = &pod.spec.node_name;
-        if is_settled || self.failure_of(node).is_some() || !self.nodes.any(|known| known.metadata.name == *node) {
+        let is_unable = self.failure_of(node).is_some_and(|failure| !(is_deleted && failure == Failure::NoNetwork));
+        if is_settled || is_unable || !self.nodes.any(|known| known.metadata.name == *node) {
             return Ok(None);
         }
         let path = format!("/api/v1/namespaces/{}/pods/{}", pod.metadata.namespace, pod.metadata.name);

@@ -84,7 +84,8 @@ impl Loader<'_> {
         if let Some(status) = prepare::status(original) {
             self.api.patch(&format!("{path}/status"), &json!({"status": status}))?;
         }
-        if original["kind"] == "Pod" && original["metadata"]["deletionTimestamp"].is_string() {
+        let can_linger = matches!(text(&original["kind"]), "Pod" | "PersistentVolumeClaim");
+        if can_linger && original["metadata"]["deletionTimestamp"].is_string() {
             self.api.delete(&path)?;
         }
         Ok(())

@@ -1,0 +1,64 @@
+//! Plays cases in the lab, and notes what Kubernetes does.
+
+mod census;
+mod extender;
+mod outage;
+mod stage;
+mod taint;
+mod verdicts;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::case::{Event, Scenario, Trial};
+use super::record::FORMAT;
+use super::{Case, Product, Record};
+pub use stage::NODES_READY_SINCE;
+use stage::Stage;
+
+/// After this long a lab is given up, so that whoever waits for one gets a turn.
+const TURN: Duration = Duration::from_secs(180);
+const ATTEMPTS: usize = 4;
+
+/// Keeps a lab from one scenario to the next, which saves starting one.
+#[derive(Default)]
+pub struct Bench {
+    stage: Option<Stage>,
+}
+
+impl Bench {
+    /// The product is asked only which fixes to apply, and which Pending pods it did not expect.
+    pub fn play(&mut self, case: &Case, product: &dyn Product) -> Result<Record> {
+        let Trial::Scenario(scenario) = &case.trial else {
+            self.stage = None;
+            return verdicts::observe(case);
+        };
+        for _ in 0..ATTEMPTS {
+            let reusable = self.stage.take().filter(|stage| stage.version == case.version && stage.age() < TURN);
+            let mut stage = reusable.map_or_else(|| Stage::start(&case.version), Ok)?;
+            let record = play_on(&mut stage, case, scenario, product);
+            if stage.was_disturbed() {
+                eprintln!("The machine was so busy that a healthy node timed out. Playing the scenario again.");
+                continue;
+            }
+            self.stage = record.is_ok().then_some(stage);
+            return record;
+        }
+        bail!("the machine is too busy to keep the lab's nodes alive")
+    }
+}
+
+fn play_on(stage: &mut Stage, case: &Case, scenario: &Scenario, product: &dyn Product) -> Result<Record> {
+    stage.build(&case.objects)?;
+    if let Some(loss) = &scenario.earlier_loss {
+        stage.lose(loss)?;
+    }
+    let before = stage.before(scenario)?;
+    let (arguments, observed) = match &scenario.event {
+        Event::Taint { taint, uses_fixes } => taint::observe(stage, &before, taint, *uses_fixes, product)?,
+        Event::Outage(loss) => outage::observe(stage, &before, loss)?,
+    };
+    let kubernetes = case.version.clone();
+    Ok(Record { format: FORMAT, kubernetes, seed: case.seed, arguments, observed, items: before.dump })
+}

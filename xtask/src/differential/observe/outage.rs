@@ -1,0 +1,87 @@
+//! Lets nodes fail, and the real node controller react.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::census::{is_deleted, withstands};
+use super::stage::{Before, Stage};
+use crate::differential::case::{Failure, Loss, items, name_of, short_name};
+use crate::differential::record::Observed;
+use crate::lab::{PATIENCE, text, wait_for};
+
+/// The node controller looks every second, so a failed node that it leaves alone this long is being spared.
+const STALLED: Duration = Duration::from_secs(5);
+
+pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<String>, Observed)> {
+    let is_newly_lost = |node: &str| loss.nodes.iter().any(|lost| lost == node) && !stage.down.contains(node);
+    let struck: Vec<_> =
+        before.census.pods.iter().filter(|pod| is_newly_lost(text(&pod["spec"]["nodeName"]))).collect();
+    let has_stalled = stage.lose(loss)?;
+    let mut aftermath = stage.aftermath(before)?;
+    aftermath.has_stalled = has_stalled;
+    let pods = stage.census(&[])?.pods;
+    for pod in struck {
+        let remains = pods.iter().any(|now| now["metadata"]["uid"] == pod["metadata"]["uid"] && !is_deleted(now));
+        aftermath.evicted.insert(short_name(&pod["metadata"]), !remains);
+    }
+
+    let mut arguments = vec!["outage".to_owned()];
+    match &loss.zone {
+        Some(zone) => arguments.push(format!("--zone={zone}")),
+        None => arguments.extend(loss.nodes.iter().map(|node| format!("--node={node}"))),
+    }
+    arguments.extend((loss.failure != Failure::PowerOff).then(|| "--not-ready".to_owned()));
+    Ok((arguments, Observed::Outage(aftermath)))
+}
+
+impl Stage {
+    /// Returns once the evictions are over, with whether the node controller spared any of the nodes.
+    pub fn lose(&mut self, loss: &Loss) -> Result<bool> {
+        let names: Vec<_> = loss.nodes.iter().filter(|&node| self.down.insert(node.clone())).collect();
+        let lost = || -> Result<Vec<Value>> {
+            let nodes = self.lab.list("/api/v1/nodes")?.into_iter();
+            Ok(nodes.filter(|node| names.iter().any(|name| *name == name_of(node))).collect())
+        };
+        self.while_holding_the_scheduler(|| {
+            for node in &names {
+                match loss.failure {
+                    Failure::PowerOff => self.lab.kubelets().power_off(node),
+                    Failure::DeadRuntime => self.lab.kubelets().report_not_ready(node),
+                    Failure::NoNetwork => self.lab.kubelets().report_no_network(node),
+                }
+            }
+            let all_have = |effect| Ok(lost()?.iter().all(|node| failure_taint(node, effect).is_some()));
+            wait_for("the nodes to fail", PATIENCE, || all_have("NoSchedule"))?;
+            self.catch_up()?;
+            let failed = Instant::now();
+            wait_for("eviction to start", PATIENCE, || Ok(all_have("NoExecute")? || failed.elapsed() > STALLED))?;
+            for node in lost()? {
+                if let Some(taint) = failure_taint(&node, "NoExecute") {
+                    self.wait_for_evictions(name_of(&node), taint, loss.failure == Failure::NoNetwork)?;
+                }
+            }
+            Ok(!all_have("NoExecute")?)
+        })
+    }
+
+    /// Where the kubelet can stop them, the evicted pods must also be gone.
+    pub fn wait_for_evictions(&self, node: &str, taint: &Value, stops_pods: bool) -> Result<()> {
+        wait_for(&format!("pods to leave {node}"), PATIENCE, || {
+            let is_done = |pod: &Value| withstands(pod, taint) || (is_deleted(pod) && !stops_pods);
+            Ok(self.pods_on(node)?.iter().all(is_done))
+        })
+    }
+
+    pub fn pods_on(&self, node: &str) -> Result<Vec<Value>> {
+        self.lab.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName={node}"))
+    }
+}
+
+fn failure_taint<'a>(node: &'a Value, effect: &str) -> Option<&'a Value> {
+    let is_of_failure = |taint: &Value| {
+        matches!(text(&taint["key"]), "node.kubernetes.io/unreachable" | "node.kubernetes.io/not-ready")
+    };
+    items(&node["spec"]["taints"]).iter().find(|taint| is_of_failure(taint) && taint["effect"] == effect)
+}

@@ -1,0 +1,146 @@
+//! A cluster, a question, and what real Kubernetes answered.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::lab::read_json;
+
+pub const FORMAT: u32 = 1;
+
+/// Fields that every pod has and that bear on nothing, left out of saved records.
+const NOISE: [&str; 10] = [
+    "resourceVersion",
+    "terminationMessagePath",
+    "terminationMessagePolicy",
+    "imagePullPolicy",
+    "dnsPolicy",
+    "enableServiceLinks",
+    "securityContext",
+    "lastProbeTime",
+    "lastUpdateTime",
+    "lastHeartbeatTime",
+];
+
+/// As a file it is also a `List`, which `quarterdeck -f` and `cargo xtask lab --load` read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub format: u32,
+    pub kubernetes: String,
+    pub seed: u64,
+    /// The command that predicts what was observed.
+    pub arguments: Vec<String>,
+    pub observed: Observed,
+    pub items: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Observed {
+    /// For each pending pod, the nodes that passed every filter; `None` where the scheduler never tried it.
+    Fits(BTreeMap<String, Option<BTreeSet<String>>>),
+    Taint(Aftermath),
+    Outage(Aftermath),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Aftermath {
+    pub has_ample_capacity: bool,
+    /// By `Kind/namespace/name`.
+    pub workloads: BTreeMap<String, Fate>,
+    /// For each pod of a lost node, whether it was evicted.
+    pub evicted: BTreeMap<String, bool>,
+    /// Whether the node controller held back from evicting a lost node.
+    pub has_stalled: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fate {
+    pub ready_before: u64,
+    pub ready_after: u64,
+    pub pending_before: u64,
+    pub pending_after: u64,
+    pub restart: Restart,
+    /// Once every workload has been restarted.
+    pub pending_in_the_end: u64,
+    /// Whether a copy of the cluster that has no taint leaves its pod Pending too. Tried only where the plan
+    /// did not expect that pod.
+    pub is_stuck_without_the_taint: bool,
+}
+
+impl Fate {
+    pub fn was_left_pending(&self) -> bool {
+        self.was_left_pending_by_itself()
+            || self.restart == Restart::StuckAmongOthers
+            || self.pending_in_the_end > self.pending_before
+    }
+
+    /// Leaves out what may only follow from another workload's Pending pods.
+    pub fn was_left_pending_by_itself(&self) -> bool {
+        self.pending_after > self.pending_before || self.restart == Restart::Stuck
+    }
+}
+
+/// How a workload's next rollout or run went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Restart {
+    /// It has nothing to restart, or had a Pending pod already.
+    #[default]
+    NotTried,
+    LeftNoPodPending,
+    Stuck,
+    /// Pending pods of other workloads were competing for room.
+    StuckAmongOthers,
+}
+
+impl Record {
+    pub fn load(path: &Path) -> Result<Self> {
+        let read = || {
+            let value = read_json(path)?;
+            ensure!(value["format"] == FORMAT, "its format is {}, not {FORMAT}", value["format"]);
+            Ok(serde_json::from_value(value)?)
+        };
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// One object to a line, and gzipped if the name ends in `.gz`.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let Value::Object(mut head) = serde_json::to_value(self)? else { unreachable!("a record is a map") };
+        head.remove("items");
+        let fields: Vec<_> = head.iter().map(|(key, value)| format!("\"{key}\": {value},\n")).collect();
+        let items: Vec<_> = self.items.iter().map(|item| without_noise(item).to_string()).collect();
+        let (fields, items) = (fields.concat(), items.join(",\n"));
+        let json = format!("{{\"apiVersion\": \"v1\", \"kind\": \"List\",\n{fields}\"items\": [\n{items}\n]}}\n");
+        let write = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            if path.extension().is_none_or(|extension| extension != "gz") {
+                return fs::write(path, &json);
+            }
+            let mut file = GzEncoder::new(File::create(path)?, Compression::best());
+            file.write_all(json.as_bytes()).and_then(|()| file.try_finish())
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+fn without_noise(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_noise).collect(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(key, _)| !NOISE.contains(&key.as_str()));
+            kept.map(|(key, value)| (key.clone(), without_noise(value))).collect()
+        }
+        other => other.clone(),
+    }
+}

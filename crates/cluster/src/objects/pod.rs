@@ -94,6 +94,9 @@ impl Pod {
             unpin(&mut spec);
         }
         status.container_statuses.append(&mut status.init_container_statuses);
+        if status.conditions.iter().any(|each| each.r#type == "PodResizePending" && each.reason == "Infeasible") {
+            forget_refused_resize(&mut spec, &status.container_statuses);
+        }
         let mut resizing = status.container_statuses.into_boxed_slice();
         retain(&mut resizing, |held| {
             let asked = spec.lasting_containers().find(|container| container.name == held.name);
@@ -103,6 +106,15 @@ impl Pod {
         let ready = holds(&status.conditions, "Ready");
         let (phase, nominated_node_name) = (status.phase.unwrap_or_default(), status.nominated_node_name);
         Ok(Self { metadata, spec: pool.spec(spec), node_name, nominated_node_name, phase, ready, resizing })
+    }
+}
+
+/// A resize that the kubelet has refused takes no room: the containers keep what they hold.
+fn forget_refused_resize(spec: &mut PodSpec, statuses: &[ContainerStatus]) {
+    for container in spec.containers.iter_mut().chain(spec.init_containers.iter_mut().filter(|it| it.is_sidecar())) {
+        if let Some(held) = statuses.iter().find(|it| it.name == container.name && !it.resources.requests.is_empty()) {
+            container.resources.requests = held.resources.requests.max(&held.allocated_resources);
+        }
     }
 }
 

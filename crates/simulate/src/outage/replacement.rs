@@ -45,7 +45,8 @@ pub(super) fn refusal(cluster: &Cluster, id: PodId, failure: Failure, evicted: i
         WorkloadType::StatefulSet => lingers.then_some(Hold::StaysTerminating),
         WorkloadType::Job | WorkloadType::CronJob => {
             let job = workload.owner_of(&cluster[id])?;
-            if job.spec.pod_replacement_policy == "Failed" || job.spec.pod_failure_policy.is_some() {
+            let has_policy = job.spec.pod_failure_policy.is_some();
+            if has_policy || (lingers && job.spec.pod_replacement_policy == "Failed") {
                 return lingers.then_some(Hold::StaysTerminating);
             }
             (job.status.failed as usize + evicted() > job.spec.backoff_limit.unwrap_or(6) as usize)

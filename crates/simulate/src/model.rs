@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::domains::Domains;
 use crate::label_index::LabelIndex;
+use crate::trials::PendingPods;
 use crate::{Amounts, Template};
 
 /// What every simulation of one cluster shares: nothing here changes, and threads may read it together.
@@ -27,7 +28,7 @@ pub struct Model<'a> {
     /// The required anti-affinity of bound pods, filed under a label of the pods that it repels.
     pub(crate) repellers: LabelIndex<Repeller<'a>>,
     pub(crate) usual_replacements: Vec<OnceLock<Arc<Template>>>,
-    pub(crate) hopeful_pods: OnceLock<Vec<Arc<Template>>>,
+    pub(crate) pending_pods: OnceLock<PendingPods>,
 }
 
 pub(crate) struct Repeller<'a> {
@@ -65,7 +66,7 @@ impl<'a> Model<'a> {
             requests_of_pod: Vec::new(),
             repellers: LabelIndex::default(),
             usual_replacements: cluster.workload_ids().map(|_| OnceLock::new()).collect(),
-            hopeful_pods: OnceLock::new(),
+            pending_pods: OnceLock::new(),
         };
         model.index_pods();
         model

@@ -15,6 +15,8 @@ use crate::{Model, Template, World};
 const MOST_TRIALS: usize = 96;
 /// With fewer trials than this, agreement between them shows little.
 const ENOUGH_TRIALS: usize = 8;
+/// Pending pods times nodes.
+const MOST_SECOND_CHANCES: usize = 10_000;
 
 /// What becomes of one workload, in the worst order that we found.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +36,8 @@ pub(crate) type Fates = BTreeMap<WorkloadId, Fate>;
 
 /// Settles `queue` in many orders, and leaves `world` as the first of them does.
 pub(crate) fn run(world: &mut World, mut queue: Vec<Waiting>) -> Fates {
-    let pending = hopeful_pods(world.model).iter().cloned();
+    queue.extend(freed_pods(world).map(|template| Waiting { template, replaces: None, turns_ready: true }));
+    let pending = pending_pods(world.model).hopeful.iter().cloned();
     queue.extend(pending.map(|template| Waiting { template, replaces: None, turns_ready: false }));
     if queue.is_empty() {
         return Fates::new();
@@ -99,7 +102,8 @@ fn read_fates(world: &World, queue: &[Waiting], settled: &Settled) -> Fates {
     for &(victim, by) in &settled.victims {
         fates.entry(world.pod(victim).workload).or_default().pushed_out_by = Some(by);
     }
-    for stuck in &settled.stuck {
+    let refused_today = &pending_pods(world.model).refused;
+    for stuck in settled.stuck.iter().filter(|stuck| !refused_today.iter().any(|it| Arc::ptr_eq(it, &stuck.template))) {
         fates.entry(stuck.template.workload).or_default().stuck.push(stuck.clone());
     }
     for (&workload, fate) in &mut fates {
@@ -151,18 +155,32 @@ fn suspect_crowding(
     }
 }
 
-/// The pending pods that are about to get a node, and so compete for room.
-fn hopeful_pods<'m>(model: &'m Model) -> &'m [Arc<Template>] {
-    model.hopeful_pods.get_or_init(|| {
-        let pending: Vec<_> =
-            model.cluster.pod_ids().filter(|&pod| model.cluster[pod].is_waiting_for_a_node()).collect();
-        let world = std::cell::LazyCell::new(|| World::new(model));
-        let hopeful = |pod| {
-            let template = Template::of_pod(model, pod);
-            let is_nominated = !model.cluster[pod].nominated_node_name.is_empty();
-            (doubts(&world, &template).is_empty() && (is_nominated || world.has_room_for(&template)))
-                .then(|| Arc::new(template))
-        };
-        pending.into_iter().filter_map(hopeful).collect()
+/// The pods that wait for a node today, and of which the model can tell.
+pub(crate) struct PendingPods {
+    /// These are about to get a node, and so compete for room.
+    hopeful: Vec<Arc<Template>>,
+    /// Empty where trying them again in every what-if would cost too much.
+    refused: Vec<Arc<Template>>,
+}
+
+fn pending_pods<'m>(model: &'m Model) -> &'m PendingPods {
+    model.pending_pods.get_or_init(|| {
+        let (cluster, world) = (model.cluster, std::cell::LazyCell::new(|| World::new(model)));
+        let pending = cluster.pod_ids().filter(|&pod| cluster[pod].is_waiting_for_a_node());
+        let templates = pending.map(|pod| Arc::new(Template::of_pod(model, pod)));
+        let (hopeful, mut refused): (Vec<_>, Vec<_>) =
+            templates.filter(|template| doubts(&world, template).is_empty()).partition(|template| {
+                let is_nominated = template.existing.is_some_and(|pod| !cluster[pod].nominated_node_name.is_empty());
+                is_nominated || world.has_room_for(template)
+            });
+        if refused.len() * cluster.nodes.len() > MOST_SECOND_CHANCES {
+            refused.clear();
+        }
+        PendingPods { hopeful, refused }
     })
+}
+
+/// The pending pods that have no node today, but get their chance now that other pods have left.
+fn freed_pods<'w>(world: &'w World) -> impl Iterator<Item = Arc<Template>> + 'w {
+    pending_pods(world.model).refused.iter().filter(|template| world.has_room_for(template)).cloned()
 }

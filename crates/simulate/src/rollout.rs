@@ -8,7 +8,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::queue::ordinal;
-use crate::{PodRef, State, Template, TemplateFix, World};
+use crate::{PodRef, State, Template, TemplateFix, World, daemon};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rollout {
@@ -27,7 +27,7 @@ pub struct Options<'a> {
     pub seed: u64,
 }
 
-/// Leaves `world` as the rollout does. DaemonSets, static pods and bare pods have none to play.
+/// Leaves `world` as the rollout does. Static pods and bare pods have none to play.
 pub fn play(world: &mut World, id: WorkloadId, options: Options) -> Rollout {
     let workload = &world.model.cluster[id];
     let lowest_ready = world.ready_pods(id);
@@ -38,6 +38,7 @@ pub fn play(world: &mut World, id: WorkloadId, options: Options) -> Rollout {
         result: Rollout { lowest_ready, ..Rollout::default() },
     };
     match (workload.r#type, workload.controller.as_deref()) {
+        (WorkloadType::DaemonSet, Some(daemon_set)) if surges(daemon_set) => player.surge_on_each_node(world),
         (WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare, _) => {}
         (WorkloadType::Job | WorkloadType::CronJob, _) => player.start_one(world),
         (WorkloadType::Deployment, Some(deployment)) if deployment.replicas() > 0 => player.roll(world, deployment),
@@ -65,6 +66,34 @@ pub fn surge_and_unavailable(deployment: &Controller) -> (usize, usize) {
     let surge = rolling.and_then(|it| it.max_surge.as_ref()).unwrap_or(&default).of_rounding_up(replicas);
     let unavailable = rolling.and_then(|it| it.max_unavailable.as_ref()).unwrap_or(&default).of_rounding_down(replicas);
     (surge as usize, unavailable.max(u32::from(surge == 0)).min(replicas) as usize)
+}
+
+/// Whether a DaemonSet's update needs room for a second pod on each node. Otherwise the old pod makes the room.
+pub fn surges(daemon_set: &Controller) -> bool {
+    let surge = daemon_set.strategy().and_then(|strategy| strategy.rolling_update.max_surge.as_ref());
+    !daemon_set.updates_by("OnDelete") && surge.is_some_and(|surge| surge.of_rounding_up(1) > 0)
+}
+
+/// Restarts each pod once, in some order, which scatters the free room as the rollouts of the coming weeks will.
+pub fn drift(world: &mut World, seed: u64) {
+    let (cluster, mut rng) = (world.model.cluster, Rng::with_seed(seed));
+    let rolls = |&id: &WorkloadId| matches!(cluster[id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
+    let pods = cluster.workload_ids().filter(rolls).flat_map(|id| world.pods_of(id));
+    let mut pods: Vec<_> = pods.filter(|&pod| world.state(pod) == State::Ready).collect();
+    rng.shuffle(&mut pods);
+    for pod in pods {
+        let stored = world.id_of(pod).map(|id| Template::replacing(world.model, id, None));
+        let Some(template) = stored.or_else(|| world.template_of(pod).cloned()) else { continue };
+        let (start, is_surge) =
+            (world.mark(), cluster[template.workload].r#type == WorkloadType::Deployment && rng.bool());
+        if !is_surge {
+            world.set_state(pod, State::Gone);
+        }
+        match world.place(&template, State::Ready, &mut rng).map(|placed| world.state(placed.pod)) {
+            Some(State::Ready) => world.set_state(pod, State::Gone),
+            _ => world.roll_back(start),
+        }
+    }
 }
 
 fn running(world: &World, id: WorkloadId) -> Vec<PodRef> {
@@ -117,6 +146,19 @@ impl Player<'_> {
             if !self.place(world, &template) {
                 return;
             }
+        }
+    }
+
+    fn surge_on_each_node(&mut self, world: &mut World) {
+        let Some(template) = self.next_template(world) else { return };
+        let mut wanted = daemon::wanted_nodes(world, &template);
+        wanted.remove_all(world.down());
+        for pod in running(world, self.id) {
+            let Some(node) = world.node_of(pod).filter(|&node| wanted.contains(node)) else { continue };
+            if !self.place(world, &Arc::new(Template { only_node: Some(node), ..Template::clone(&template) })) {
+                return;
+            }
+            self.remove(world, pod);
         }
     }
 

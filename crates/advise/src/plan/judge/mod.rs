@@ -7,10 +7,12 @@ mod next_rollout;
 use cluster::{Effect, PodId, Taint, WorkloadId, WorkloadType};
 use simulate::eviction::withstands;
 use simulate::isolation::Isolated;
-use simulate::{TemplateFix, World};
+use simulate::{TemplateFix, World, rollout};
 
 use super::forecast::Stage;
 use super::{Outcome, When};
+
+const SMALL_CLUSTER_PODS: usize = 120;
 
 #[derive(Clone, Debug)]
 pub(super) struct Judgement {
@@ -51,14 +53,20 @@ pub(super) struct Judge<'j, 'a> {
     /// Copies to experiment on: the cluster today, and as several orders of arrival leave it.
     today: World<'a>,
     after: Vec<World<'a>>,
+    /// The same once every pod has been restarted, in a cluster so small that one pod's place can matter to another.
+    later: Vec<World<'a>>,
 }
 
 impl<'j, 'a> Judge<'j, 'a> {
     pub fn new(stage: &'j Stage<'a>, taint: &'j Taint, isolated: &'j Isolated<'a>) -> Self {
-        let orders = (20_000 / stage.survey.cluster.pods.len().max(1)).clamp(1, 12);
+        let is_small = stage.survey.cluster.pods.len() <= SMALL_CLUSTER_PODS;
+        let orders = (20_000 / stage.survey.cluster.pods.len().max(1)).clamp(1, if is_small { 48 } else { 12 });
         let after =
             std::iter::once(isolated.world.clone()).chain((1..orders).map(|trial| isolated.in_another_order(trial)));
-        Self { stage, taint, isolated, today: stage.today.clone(), after: after.collect() }
+        let after: Vec<_> = after.collect();
+        let mut later = if is_small && taint.is_hard() { after.clone() } else { Vec::new() };
+        later.iter_mut().zip(0..).for_each(|(world, seed)| rollout::drift(world, seed));
+        Self { stage, taint, isolated, today: stage.today.clone(), after, later }
     }
 
     /// `None` for a workload that has no pod on the nodes, and for which nothing changes.

@@ -14,6 +14,9 @@ impl Judge<'_, '_> {
         let (workload, model) = (&self.stage.survey.cluster[case.id], self.isolated.world.model);
         let (when, occasion) = match workload.r#type {
             _ if !self.taint.is_hard() && std::ptr::eq(model, self.today.model) => return,
+            WorkloadType::DaemonSet if workload.controller.as_deref().is_some_and(rollout::surges) => {
+                (When::NextRollout, "its next update would stall on a surge pod")
+            }
             WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare => return,
             WorkloadType::Job | WorkloadType::CronJob => (When::NextRun, "its next run would never start"),
             WorkloadType::Deployment if workload.controller.is_some() => {
@@ -26,38 +29,43 @@ impl Judge<'_, '_> {
         if let Some(doubt) = doubts.first().filter(|_| self.may_need_the_control_plane(case, &template)) {
             return judgement.find(Outcome::Unknown, when, explain::doubt(doubt));
         }
-        let is_plain = case.fix.is_none() && judgement.leaving_later.is_empty() && is_plain(&template);
+        let is_changed = case.fix.is_some() || !judgement.leaving_later.is_empty();
+        let is_plain = !is_changed && workload.r#type != WorkloadType::DaemonSet && is_plain(&template);
         if doubts.iter().any(filters::Doubt::voids_refusals)
-            || (is_plain && self.after.iter().all(|it| it.has_room_for(&template)))
+            || (is_plain && self.after.iter().chain(&self.later).all(|it| it.has_room_for(&template)))
         {
             return;
         }
 
-        let mut after = std::mem::take(&mut self.after);
-        let plays = after.len();
-        let stalls: Vec<_> =
-            after.iter_mut().zip(0..).filter_map(|(world, seed)| self.stall(world, case, case.fix, seed)).collect();
-        self.after = after;
-        let stall = stalls.first().cloned().or_else(|| self.stall_of_the_fix(case));
-        let Some(cause) = stall else { return };
+        let (mut after, mut later) = (std::mem::take(&mut self.after), std::mem::take(&mut self.later));
+        let [stalls, later_stalls] = [&mut after, &mut later].map(|worlds| self.stalls(worlds, case));
+        (self.after, self.later) = (after, later);
+        let first_stall = stalls.first().cloned().or_else(|| self.stall_of_the_fix(case));
+        let Some(cause) = first_stall.as_ref().or(later_stalls.first()) else { return };
 
+        let plays = self.after.len();
         let stalls_today = (0..plays as u64).filter(|&seed| {
             self.today.and_back(|world| {
                 rollout::play(world, case.id, Options { fix: None, may_preempt: true, seed }).stuck.is_some()
             })
         });
         let stalls_today = stalls_today.count();
-        if case.fix.is_none() && stalls_today > 0 && (stalls_today == plays || stalls.len() < plays) {
+        // Two samples of the same chance differ a little.
+        let is_no_likelier = stalls_today > 0 && stalls.len() < plays && stalls.len() <= stalls_today + plays / 4;
+        if case.fix.is_none() && (stalls_today == plays || is_no_likelier) {
             judgement.reasons.push(format!("already today, {occasion}: {cause}"));
-        } else if stalls.len() == plays || case.fix.is_some() {
+        } else if stalls.len() == plays || (case.fix.is_some() && first_stall.is_some()) {
             judgement.find(Outcome::Breaks, when, format!("{occasion}: {cause}"));
         } else {
-            judgement.find(
-                Outcome::Unknown,
-                when,
-                format!("at risk: in some orders of scheduling, {occasion} ({cause})"),
-            );
+            let condition =
+                if stalls.is_empty() { "once other pods have moved" } else { "in some orders of scheduling" };
+            judgement.find(Outcome::Unknown, when, format!("at risk: {condition}, {occasion} ({cause})"));
         }
+    }
+
+    /// The cause in each of these worlds in which the rollout stalls.
+    fn stalls(&self, worlds: &mut [World], case: &Case) -> Vec<String> {
+        worlds.iter_mut().zip(0..).filter_map(|(world, seed)| self.stall(world, case, case.fix, seed)).collect()
     }
 
     /// With no pod running elsewhere, nothing shows that it can do without those nodes.

@@ -16,6 +16,8 @@ fn cluster() -> Sketch {
     let fence = |stage: &str| format!("stage={stage}:NoSchedule");
     let node = |stage| sketch::node(stage).label("stage", stage).taint(&fence(stage));
     let on = |stage, replicas, workload: WorkloadSketch| workload.on(&vec![stage; replicas]).tolerates(&fence(stage));
+    // With a generated selector, the Job would disown a pod that was loaded beside it.
+    let adopting = json!({"spec": {"manualSelector": true, "selector": {"matchLabels": {"app": "batch"}}}});
     Sketch::with_nodes(0, 1)
         .with(["budget", "pending", "slow", "revive", "left", "execute"].map(node).to_vec())
         .with(local_volume("revive/data-db-0", "revive"))
@@ -27,7 +29,7 @@ fn cluster() -> Sketch {
             on("revive", 1, stateful_set("revive/db").claim_template("data")),
             on("left", 1, deployment("left/single").patch(json!({"spec": {"strategy": {"type": "Recreate"}}}))),
             on("left", 1, deployment("left/paused").patch(json!({"spec": {"paused": true}}))),
-            on("left", 1, job("left/batch")),
+            on("left", 1, job("left/batch").patch(adopting)),
             on("left", 1, pod("left/bare")),
             on("execute", 1, deployment("execute/pinned").selects("stage", "execute")),
             on("execute", 1, deployment("execute/web")),

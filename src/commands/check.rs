@@ -1,5 +1,5 @@
 use advise::Survey;
-use advise::check::{Rule, Severity};
+use advise::check::{CheckError, Rule, Severity};
 use anyhow::Result;
 use clap::ValueEnum;
 
@@ -47,6 +47,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         return explain(Rule::named(code)?, globals.output);
     }
     let policy = globals.load_policy()?;
+    advise::check::validate(&policy).map_err(CheckError::from)?;
     let source = globals.source.load()?;
     let survey = Survey::new(&source.cluster, &policy);
     let document = Document::new("Check", Some(&survey), advise::check::check(&survey)?);

@@ -103,12 +103,12 @@ impl Stranded {
     /// What holds it to which nodes, and the taints that close those.
     pub fn cause(&self, scene: &Scene) -> String {
         let taints = scene.taints_against(&self.template.spec, &self.wanted).iter().join(", ");
-        let nodes = scene.names(&self.wanted);
+        let nodes = || scene.names(&self.wanted);
         match &self.claims[..] {
             [] if self.wanted == scene.world.model.all_nodes => format!("does not tolerate {taints}"),
-            [] => format!("selects only {nodes}, and does not tolerate {taints}"),
+            [] => format!("selects only {}, and does not tolerate {taints}", nodes()),
             claims => {
-                format!("claim {} ties it to {nodes}, and it does not tolerate {taints}", claims.iter().join(", "))
+                format!("claim {} ties it to {}, and it does not tolerate {taints}", claims.iter().join(", "), nodes())
             }
         }
     }

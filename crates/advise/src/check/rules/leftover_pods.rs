@@ -53,8 +53,8 @@ fn run(scene: &Scene, notes: &mut Notes) {
         Words::new(
             format!("Running on a tainted node, and stranded at the next restart: {}.", listed(cases)),
             format!(
-                "Tolerate the taint, or migrate the data; `quarterdeck plan` shows each fix. Until then, do not evict \
-                 the pod or delete a claim.{}",
+                "Tolerate the taint, relax its placement rules, or migrate the data; `quarterdeck plan` shows which. \
+                 Until then, do not evict the pod or delete a claim.{}",
                 advice.unwrap_or_default()
             ),
         )
@@ -96,6 +96,9 @@ fn outcome(scene: &Scene, isolated: &Isolated, id: WorkloadId, pods: &[PodId]) -
         (_, Some(_)) if fate.is_some_and(|fate| fate.is_at_risk && fate.stuck_at_best == 0) => (Outcome::Unknown, on),
         (_, Some(stuck)) => match pinning_volumes(model, &stuck.template).first() {
             Some((claim, _)) => (Outcome::Breaks, format!("{on}; claim {} ties it there", claim.metadata.name)),
+            None if fate.is_some_and(|fate| fate.ready > 0) => {
+                (Outcome::Breaks, format!("{on}; not every replica finds another node"))
+            }
             None => (Outcome::Breaks, format!("{on}; no other node takes it")),
         },
         (_, None) => (Outcome::Leaves, format!("{on}; then moves")),
@@ -116,7 +119,7 @@ mod tests {
         let pinned = isolated().with(database).with(local_volume("data/data-db-0", "cp-2"));
         RULE.finds(&pinned, Severity::Error, &["db"]).says("claim data-db-0 ties it there");
         let spread = deployment("shop/api").on(&["cp-1", "worker-1", "worker-2"]).spread(keys::HOSTNAME);
-        RULE.finds(&isolated().with(spread), Severity::Error, &["api"]).says("no other node takes it");
+        RULE.finds(&isolated().with(spread), Severity::Error, &["api"]).says("not every replica finds another node");
         let ingress = daemon_set("edge/proxy").on(&["cp-1", "worker-1"]);
         RULE.finds(&isolated().with(ingress), Severity::Warning, &["proxy"]).says("edge/proxy (on cp-1)");
         RULE.finds(&isolated().with(deployment("shop/web").on(&["cp-1"])), Severity::Info, &["web"]).says("then moves");

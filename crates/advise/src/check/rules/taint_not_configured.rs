@@ -35,7 +35,8 @@ fn run(scene: &Scene, notes: &mut Notes) {
         && scene.control_plane_taints().iter().all(|taint| taint.key.starts_with("node-role.kubernetes.io/"));
     match configured.contains(&ConfiguredTaints::NotVisible) {
         true if !is_default => notes.unknown(format!(
-            "Whether a new control-plane node would get the taint is unknown: the API does not show {setting}."
+            "Whether a new control-plane node would get the taint is unknown: the API does not show its \
+             configuration. To be sure, set {setting}."
         )),
         false if cases.is_empty() => notes.passed("The taint is in the configuration of each node that has it."),
         _ => {}

@@ -1,6 +1,6 @@
 //! Resources as the scheduler counts them: thousandths of a CPU, and whole units of everything else.
 
-use cluster::{Container, ContainerStatus, PodSpec, Quantity, ResourceList, Text};
+use cluster::{Container, Pod, PodSpec, Quantity, ResourceList, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Amounts {
@@ -32,13 +32,24 @@ impl Amounts {
         Self { scored_cpu: amounts.cpu, scored_memory: amounts.memory, ..amounts }
     }
 
-    /// What one pod takes of a node. A container being resized holds the larger of its old and new requests.
-    pub fn requested_by(spec: &PodSpec, resizing: &[ContainerStatus]) -> Self {
-        let held = |container: &Container| {
-            let statuses = resizing.iter().filter(|status| status.name == container.name);
-            let asked = container.resources.requests.clone();
-            statuses.fold(asked, |held, status| held.max(&status.allocated_resources).max(&status.resources.requests))
-        };
+    /// What one pod takes of a node.
+    pub fn requested_by(spec: &PodSpec) -> Self {
+        Self::taken(spec, |container| container.resources.requests.clone())
+    }
+
+    /// A container being resized holds the larger of its old and new requests, or the old if the kubelet refused.
+    pub(crate) fn held_by(pod: &Pod) -> Self {
+        Self::taken(&pod.spec, |container| {
+            let status = pod.resizing.iter().find(|status| status.name == container.name);
+            match status.map(|status| status.allocated_resources.max(&status.resources.requests)) {
+                Some(old) if pod.is_resize_refused => old,
+                Some(old) => old.max(&container.resources.requests),
+                None => container.resources.requests.clone(),
+            }
+        })
+    }
+
+    fn taken(spec: &PodSpec, held: impl Fn(&Container) -> ResourceList + Copy) -> Self {
         let actual = Self::of(&pod_total(spec, held));
         let names_both =
             |each: &Container| SCORED_DEFAULTS.iter().all(|(name, _)| each.resources.requests.get(name).is_some());
@@ -126,7 +137,7 @@ mod tests {
     use super::*;
 
     fn cpu(spec: serde_json::Value) -> i64 {
-        Amounts::requested_by(&serde_json::from_value(spec).unwrap(), &[]).cpu
+        Amounts::requested_by(&serde_json::from_value(spec).unwrap()).cpu
     }
 
     #[test]

@@ -78,13 +78,15 @@ impl<'a> Model<'a> {
         let ids: Vec<_> = cluster.pod_ids().collect();
         let alike = |&a: &PodId, &b: &PodId| {
             let (a, b) = (&cluster[a], &cluster[b]);
-            Arc::ptr_eq(&a.spec, &b.spec) && a.metadata.namespace == b.metadata.namespace && a.resizing == b.resizing
+            Arc::ptr_eq(&a.spec, &b.spec)
+                && a.metadata.namespace == b.metadata.namespace
+                && (&a.resizing, a.is_resize_refused) == (&b.resizing, b.is_resize_refused)
         };
         let runs: Vec<_> = ids.chunk_by(alike).collect();
         let counts_resizes = self.version >= IN_PLACE_RESIZE;
         let requests = runs.par_iter().map(|run| &cluster[run[0]]);
         let requests =
-            requests.map(|pod| Amounts::requested_by(&pod.spec, if counts_resizes { &pod.resizing } else { &[] }));
+            requests.map(|pod| if counts_resizes { Amounts::held_by(pod) } else { Amounts::requested_by(&pod.spec) });
         self.requests = requests.collect();
         for (index, run) in runs.iter().enumerate() {
             let pod = &cluster[run[0]];

@@ -144,7 +144,7 @@ impl Template {
             daemon::add_tolerations(&mut spec);
         }
         admit(model.cluster, &workload.namespace, &labels, &mut spec);
-        let (namespace, requests) = (workload.namespace.clone(), Amounts::requested_by(&spec, &[]));
+        let (namespace, requests) = (workload.namespace.clone(), Amounts::requested_by(&spec));
         Self { workload: id, namespace, labels, spec: Arc::new(spec), requests, existing: None, only_node: None }
     }
 

@@ -6,6 +6,9 @@ use super::meta::holds;
 use super::pod_spec::retain;
 use crate::{Condition, Kind, Meta, PodSpec, Pool, ResourceList, Resources, Text, keys};
 
+const RESIZE_PENDING: &str = "PodResizePending";
+const INFEASIBLE: &str = "Infeasible";
+
 api_enums! {
     pub enum Phase {
         #[default]
@@ -31,6 +34,8 @@ pub struct Pod {
     ready: bool,
     /// The containers that hold other resources than the spec asks for, during a resize.
     pub resizing: Box<[ContainerStatus]>,
+    /// Whether the kubelet has refused that resize for good.
+    pub is_resize_refused: bool,
 }
 
 api_structs! {
@@ -94,9 +99,8 @@ impl Pod {
             unpin(&mut spec);
         }
         status.container_statuses.append(&mut status.init_container_statuses);
-        if status.conditions.iter().any(|each| each.r#type == "PodResizePending" && each.reason == "Infeasible") {
-            forget_refused_resize(&mut spec, &status.container_statuses);
-        }
+        let is_resize_refused =
+            status.conditions.iter().any(|it| it.reason == INFEASIBLE && it.r#type == RESIZE_PENDING);
         let mut resizing = status.container_statuses.into_boxed_slice();
         retain(&mut resizing, |held| {
             let asked = spec.lasting_containers().find(|container| container.name == held.name);
@@ -105,17 +109,21 @@ impl Pod {
         });
         let ready = holds(&status.conditions, "Ready");
         let (phase, nominated_node_name) = (status.phase.unwrap_or_default(), status.nominated_node_name);
-        Ok(Self { metadata, spec: pool.spec(spec), node_name, nominated_node_name, phase, ready, resizing })
+        Ok(Self {
+            metadata,
+            spec: pool.spec(spec),
+            node_name,
+            nominated_node_name,
+            phase,
+            ready,
+            resizing,
+            is_resize_refused,
+        })
     }
 }
 
-/// A resize that the kubelet has refused takes no room: the containers keep what they hold.
-fn forget_refused_resize(spec: &mut PodSpec, statuses: &[ContainerStatus]) {
-    for container in spec.containers.iter_mut().chain(spec.init_containers.iter_mut().filter(|it| it.is_sidecar())) {
-        if let Some(held) = statuses.iter().find(|it| it.name == container.name && !it.resources.requests.is_empty()) {
-            container.resources.requests = held.resources.requests.max(&held.allocated_resources);
-        }
-    }
+fn refused_resize() -> Condition {
+    Condition { r#type: RESIZE_PENDING.into(), status: "True".into(), reason: INFEASIBLE.into() }
 }
 
 /// The DaemonSet controller ties each pod to its node by name. Once bound, the pod is a better template without that.
@@ -134,7 +142,12 @@ impl From<Pod> for ApiPod {
         let ready = Condition { r#type: "Ready".into(), status: "True".into(), reason: Text::default() };
         let status = ApiPodStatus {
             phase: Some(pod.phase),
-            conditions: pod.ready.then_some(ready).into_iter().collect(),
+            conditions: pod
+                .ready
+                .then_some(ready)
+                .into_iter()
+                .chain(pod.is_resize_refused.then(refused_resize))
+                .collect(),
             nominated_node_name: pod.nominated_node_name,
             container_statuses: pod.resizing.into(),
             init_container_statuses: Vec::new(),

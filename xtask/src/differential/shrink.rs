@@ -54,12 +54,11 @@ impl<F: FnMut(&[Value]) -> bool> Search<F> {
         let is_its_node =
             |object: &Value| object["kind"] == "Node" && Some(name_of(object)) == mismatch.node.as_deref();
         let is_rival = |it: &Value| it["kind"] == "Pod" && it["spec"]["nodeName"].is_null() && !is_subject(it);
-        if self.keep(|object| is_subject(object) || is_its_node(object)) {
-            return;
-        }
-        if !self.keep(|object| !is_rival(object) && (object["kind"] != "Node" || is_its_node(object))) {
-            self.keep(|object| !is_rival(object));
-        }
+        let is_its_neighbour = |object: &Value| object["spec"]["nodeName"].as_str() == mismatch.node.as_deref();
+        let _ = self.keep(|object| is_subject(object) || is_its_node(object))
+            || self.keep(|object| is_subject(object) || is_its_node(object) || is_its_neighbour(object))
+            || self.keep(|object| !is_rival(object) && (object["kind"] != "Node" || is_its_node(object)))
+            || self.keep(|object| !is_rival(object));
         let claims = claims_in_use(&self.objects);
         self.keep(|object| match text(&object["kind"]) {
             "PersistentVolumeClaim" => claims.contains(&own_name(object)),

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::text::{self, Page, Tone};
 
+pub const API_VERSION: &str = "quarterdeck/v1";
 pub const NO_SARIF: &str = "only check prints SARIF: use -o text, json or yaml";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -41,7 +42,7 @@ impl<T: Serialize> Document<T> {
     /// `survey` is `None` for an answer that read no cluster.
     pub fn new(kind: &'static str, survey: Option<&Survey>, body: T) -> Self {
         let not_checked = survey.map(|survey| survey.not_checked().iter().map(|kind| kind.name()).collect());
-        Self { api_version: "quarterdeck/v1", kind, cluster: survey.map(Survey::summary), not_checked, body }
+        Self { api_version: API_VERSION, kind, cluster: survey.map(Survey::summary), not_checked, body }
     }
 
     pub fn print(&self, format: Format, as_text: impl FnOnce(&mut Page, &T)) -> Result<()> {

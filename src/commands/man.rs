@@ -43,7 +43,9 @@ pub fn run(args: Args) -> Result<Answer> {
 
 /// The file's name and its contents.
 fn page(command: &Command) -> Result<(String, String)> {
-    let man = Man::new(command.clone()).source(concat!("quarterdeck ", env!("CARGO_PKG_VERSION")));
+    // clap_mangen leaves out the description of a flag that -h hides.
+    let man = Man::new(command.clone().mut_args(|flag| flag.hide_short_help(false)))
+        .source(concat!("quarterdeck ", env!("CARGO_PKG_VERSION")));
     let mut roff = Vec::new();
     man.render(&mut roff)?;
     // clap_mangen files the examples under "EXTRA", and would wrap them like prose.

@@ -11,5 +11,6 @@ pub mod outage;
 pub mod plan;
 pub mod quorum;
 pub mod report;
+pub mod schema;
 pub mod snapshot;
 pub mod undo;

@@ -10,11 +10,12 @@ use crate::text;
 const MOST_ROWS: usize = 60;
 
 pub struct Changes<'a> {
-    pub workloads: Few<Change<'a>>,
-    /// Folded away: nothing happens to them.
+    pub notable: Few<Change<'a>>,
+    pub moving: Few<Change<'a>>,
     pub staying: Few<Change<'a>>,
     pub traffic: Few<&'a Loss>,
     pub steps: Few<String>,
+    pub breaks_something: bool,
 }
 
 pub struct Change<'a> {
@@ -26,13 +27,16 @@ pub struct Change<'a> {
 impl<'a> Changes<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let worst_first = plan.workloads.iter().sorted_by_key(|it| (it.outcome, it.accepted, !it.is_dns, it.when));
-        let (staying, changing): (Vec<_>, Vec<_>) =
-            worst_first.partition(|it| it.outcome == Outcome::Stays && !it.fixed);
+        // A workload that the plan patches needs a reviewer's eye, however well it then fares.
+        let group_of = |it: &Outlook| (it.outcome >= Outcome::Moves && !it.fixed).then_some(it.outcome);
+        let take = |group| Few::new(MOST_ROWS, worst_first.clone().filter(|it| group_of(it) == group)).map(Change::new);
         Self {
-            workloads: Few::new(MOST_ROWS, changing).map(Change::new),
-            staying: Few::new(MOST_ROWS, staying).map(Change::new),
+            notable: take(None),
+            moving: take(Some(Outcome::Moves)),
+            staying: take(Some(Outcome::Stays)),
             traffic: Few::new(MOST_ROWS, plan.traffic.iter().sorted_by_key(|loss| !loss.is_public())),
             steps: Few::new(MOST_ROWS, text::plan::steps_in_words(plan)),
+            breaks_something: plan.workloads.iter().any(|it| it.outcome.blocks()),
         }
     }
 }

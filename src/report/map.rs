@@ -14,7 +14,7 @@ const MOST_ZONES: usize = 12;
 /// Shared among the zones. Each zone also draws so many control-plane nodes.
 const MOST_WORKERS: usize = 24;
 const MOST_CONTROL_PLANE_NODES: usize = 7;
-const MOST_CHIPS: usize = 24;
+const MOST_CHIPS: usize = 14;
 const MOST_DOTS: usize = 40;
 
 pub struct Map {

@@ -13,8 +13,8 @@ use crate::text;
 const MOST_SCENARIOS: usize = 20;
 const MOST_COLUMNS: usize = 8;
 const MOST_DETAILS: usize = 12;
-/// Paper has no click, so these many timelines are printed open.
-const PRINTED: usize = 5;
+/// Paper has no click, so these many timelines are printed under the matrix.
+pub const PRINTED: usize = 5;
 
 pub struct Matrix<'a> {
     pub title: &'static str,
@@ -29,11 +29,10 @@ pub struct Row<'a> {
     pub quorum: Cell,
     /// One for each column; `None` where the workload loses no pod.
     pub cells: Vec<Option<Cell>>,
-    /// The workloads with no column that go down or stay short.
+    /// Of the workloads with no column: how many stay down, or else how many have a gap or stay short.
     pub others: Option<Cell>,
     pub impacts: Few<(&'a Impact, Cell)>,
     pub traffic: Few<&'a Loss>,
-    pub is_printed: bool,
 }
 
 pub struct Cell {
@@ -43,15 +42,15 @@ pub struct Cell {
 
 impl<'a> Matrix<'a> {
     pub fn new(title: &'static str, outage: &'a Outage) -> Self {
-        let scenarios = Few::new(MOST_SCENARIOS, outage.scenarios.iter().enumerate());
+        let scenarios = Few::new(MOST_SCENARIOS, outage.scenarios.iter());
         let left_out = &outage.scenarios[scenarios.shown.len()..];
-        let impacts = scenarios.shown.iter().flat_map(|(_, scenario)| hurt(scenario));
+        let impacts = scenarios.shown.iter().flat_map(|scenario| hurt(scenario));
         let columns = impacts.sorted_by_key(|it| rank(it)).map(|it| &it.workload).unique().take(MOST_COLUMNS);
         let columns = columns.collect_vec();
         Self {
             title,
             outage,
-            rows: scenarios.map(|(index, scenario)| Row::new(scenario, &columns, index < PRINTED)),
+            rows: scenarios.map(|scenario| Row::new(scenario, &columns)),
             columns,
             serious_but_not_shown: left_out.iter().filter(|it| it.is_serious()).count(),
         }
@@ -59,11 +58,12 @@ impl<'a> Matrix<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(scenario: &'a Scenario, columns: &[&ObjectRef], is_printed: bool) -> Self {
+    fn new(scenario: &'a Scenario, columns: &[&ObjectRef]) -> Self {
         let impacts = hurt(scenario).sorted_by_key(|it| rank(it)).collect_vec();
         let cell = |column: &&ObjectRef| scenario.workloads.iter().find(|it| it.workload == **column).map(Cell::of);
         let others = impacts.iter().filter(|it| !columns.contains(&&it.workload)).map(|it| tone(it));
-        let others = others.filter(|&tone| tone <= Tone::Warning).collect_vec();
+        let others = others.counts();
+        let worst = |(tone, word)| Some(Cell { tone, text: format!("{} {word}", others.get(&tone)?) });
         let after = &scenario.control_plane;
         let quorum = match after.quorum {
             _ if !after.control_plane_works() => Tone::Bad,
@@ -75,10 +75,9 @@ impl<'a> Row<'a> {
             scenario,
             quorum: Cell { tone: quorum, text: text::outage::quorum(scenario) },
             cells: columns.iter().map(cell).collect(),
-            others: others.first().map(|&tone| Cell { tone, text: format!("{} more", others.len()) }),
+            others: [(Tone::Bad, "down"), (Tone::Warning, "hurt")].into_iter().find_map(worst),
             impacts: Few::new(MOST_DETAILS, impacts).map(|impact| (impact, Cell::of(impact))),
             traffic: Few::new(MOST_DETAILS, scenario.traffic.iter().sorted_by_key(|loss| !loss.is_public())),
-            is_printed,
         }
     }
 }

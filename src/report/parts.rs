@@ -22,7 +22,7 @@ impl<T> Few<T> {
 }
 
 /// Prints as a class of the style sheet, which gives it a colour and a symbol.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tone {
     Bad,
     Warning,

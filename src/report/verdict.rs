@@ -1,9 +1,10 @@
-//! The four figures under the verdict, each of which leads to its section.
+//! What the verdict names, and the four figures under it, each of which leads to its section.
 
 use advise::check::{self, Severity};
 use advise::plan::{Outcome, Plan};
-use advise::quorum;
-use advise::words::count;
+use advise::words::{count, some_of};
+use advise::{ObjectRef, quorum};
+use itertools::Itertools;
 
 use super::{Answers, Tone};
 
@@ -13,6 +14,11 @@ pub struct Tile {
     pub tone: Tone,
     pub figure: String,
     pub detail: String,
+}
+
+/// The workloads and Services that keep the plan from being safe.
+pub fn blocking(plan: &Plan) -> String {
+    some_of(plan.blockers.iter().filter_map(|blocker| blocker.object.as_ref()).unique().map(ObjectRef::path))
 }
 
 pub fn tiles(answers: &Answers) -> [Tile; 4] {
@@ -45,17 +51,16 @@ fn findings(report: &check::Report) -> Tile {
 }
 
 fn outages(answers: &Answers) -> Tile {
-    let serious = |outage: &advise::outage::Outage| outage.scenarios.iter().filter(|it| it.is_serious()).count();
-    let (today, all) = (serious(&answers.outages_today), answers.outages_today.scenarios.len());
-    let later = answers.outages_isolated.as_ref().map(|outage| format!("; {} after isolation", serious(outage)));
+    let scenarios = &answers.outages_today.scenarios;
+    let serious = scenarios.iter().filter(|it| it.is_serious()).count();
     let knows_workloads = answers.today.cluster.has_read(cluster::Kind::Pod);
     Tile {
         section: "outages",
         title: "Outages today",
-        tone: Tone::good_if((today > 0 || knows_workloads).then_some(today == 0)),
-        figure: format!("{today} of {all} serious"),
+        tone: Tone::good_if((serious > 0 || knows_workloads).then_some(serious == 0)),
+        figure: format!("{serious} of {} serious", scenarios.len()),
         detail: match knows_workloads {
-            true => format!("Something stays down{}", later.unwrap_or_default()),
+            true => "Serious: the quorum or a workload stays down".to_owned(),
             false => "No pod was read: only the quorum is judged".to_owned(),
         },
     }

@@ -1,5 +1,8 @@
 //! Runs the built binary with an empty home folder, so that no test can meet a real kubeconfig.
 
+pub mod generated;
+pub mod schema;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use advise::check::{RULES, Rule};
 use itertools::Itertools;
 
-const REGENERATE: &str = "UPDATE_DOCS=1 cargo test --workspace --test cli check::reference";
+use crate::support::generated::{self, REGENERATE};
 
 fn reference() -> String {
     let row = |rule: &Rule| format!("| [`{0}`](#{0}) | {1} | {2} |\n", rule.code, rule.severity, rule.title);
@@ -28,11 +28,7 @@ fn reference() -> String {
 
 #[test]
 fn the_reference_is_up_to_date() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/findings.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&path, reference()).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == reference(), "docs/findings.md is stale: run {REGENERATE}");
+    generated::assert_up_to_date("docs/findings.md", &reference());
 }
 
 #[test]

@@ -34,8 +34,13 @@ impl Bench {
         self.run_with(self.kubeconfig(), line)
     }
 
+    /// Every JSON answer is held to its command's schema.
     pub fn run_with(&self, kubeconfig: &Path, line: &str) -> Ran {
-        self.spawn(kubeconfig, line).finish()
+        let ran = self.spawn(kubeconfig, line).finish();
+        if line.contains("-o json") && ran.status < 2 {
+            crate::support::schema::assert_valid(line.split(' ').next().unwrap_or_default(), &ran.json());
+        }
+        ran
     }
 
     pub fn spawn(&self, kubeconfig: &Path, line: &str) -> Running {

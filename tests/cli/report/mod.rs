@@ -1,0 +1,111 @@
+//! `report`: where the page goes, and what it says.
+
+mod browser;
+mod in_chromium;
+
+use sketch::{Sketch, daemon_set, deployment, node, pod};
+
+use crate::support::{Home, run_on};
+
+fn demo() -> String {
+    Home::new().run("report --demo").exits(0).stdout
+}
+
+#[track_caller]
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    let (_, rest) = text.split_once(start).unwrap_or_else(|| panic!("no {start} in:\n{text}"));
+    rest.split_once(end).map_or(rest, |(inside, _)| inside)
+}
+
+/// The tooltips of the pods that are drawn after `start`, up to the end of that list.
+fn pods<'a>(map: &'a str, start: &str) -> Vec<&'a str> {
+    between(map, start, "</ul>").split("<li ").skip(1).map(|item| between(item, "title=\"", "\"")).collect()
+}
+
+#[test]
+fn a_file_and_a_pipe_get_the_same_page() {
+    let home = Home::new();
+    assert_eq!(home.run("report --demo --out page.html").exits(0).says("Saved the report to page.html").stdout, "");
+    assert_eq!(std::fs::read_to_string(home.path().join("page.html")).unwrap(), demo());
+}
+
+#[test]
+fn a_failed_run_leaves_the_old_page() {
+    let home = Home::new();
+    let path = home.write("page.html", "old");
+    home.run("report --demo --fix no/such --out page.html").exits(2).says("no/such");
+    home.run("report --demo -o json --out page.html").exits(2).says("a report is HTML");
+    home.run("report --demo --out missing/page.html").exits(2).says("cannot write missing/page.html");
+    assert_eq!(std::fs::read_to_string(path).unwrap(), "old");
+}
+
+#[test]
+fn the_command_under_the_verdict_makes_it_safe() {
+    let unsafe_page = demo();
+    let flags = between(between(&unsafe_page, "id=\"verdict\"", "</div>"), ">quarterdeck plan ", "</pre>");
+    let page = Home::new().run(&format!("report {flags}")).exits(0).stdout;
+    assert!(between(&unsafe_page, "<h1", "</h1>").contains(">Not safe to"));
+    assert!(between(&page, "<h1", "</h1>").contains(">Safe to"));
+}
+
+#[test]
+fn each_pod_is_drawn_where_it_is_and_where_it_will_be() {
+    let sketch = Sketch::with_nodes(1, 1)
+        .with(deployment("shop/api").on(&["cp-1"]))
+        .with(deployment("shop/pinned").on(&["cp-1"]).selects("kubernetes.io/hostname", "cp-1"))
+        .with(daemon_set("shop/agent").on(&["cp-1", "worker-1"]))
+        .with(pod("shop/shell").on(&["cp-1"]));
+    let page = run_on(&sketch, "report").exits(0).stdout;
+    let [today, after] = ["<h3>Today", "<h3>After isolation"].map(|title| between(&page, title, "</figure>"));
+    let (stranded, moves) = ("Deployment shop/pinned: finds no node", "Deployment shop/api: moves");
+    let (removed, stays) =
+        ("DaemonSet shop/agent: goes, and is not replaced", "Pod shop/shell: stays on the control plane");
+    assert_eq!(pods(today, "<b>cp-1</b>"), [stranded, removed, moves, stays]);
+    assert_eq!(pods(today, "<b>worker-1</b>").len(), 1);
+    assert!(!today.contains("Pending"));
+    assert_eq!(pods(after, "<b>cp-1</b>"), [stays]);
+    assert_eq!(pods(after, "<b>worker-1</b>")[0], moves);
+    assert_eq!(pods(after, "Pending, with no node"), [stranded]);
+}
+
+#[test]
+fn the_matrix_tells_what_stays_down_from_what_comes_back() {
+    let sketch = Sketch::with_nodes(3, 2)
+        .with(deployment("shop/pinned").on(&["worker-1"]).selects("kubernetes.io/hostname", "worker-1"))
+        .with(deployment("shop/single").on(&["worker-1"]))
+        .with(deployment("shop/pair").on(&["worker-1", "worker-2"]));
+    let page = run_on(&sketch, "report").exits(0).stdout;
+    let row = between(&page, "<b class=\"lost\">worker-1</b>", "</summary>");
+    let cell = |name: &str| between(between(row, name, "</span></span>"), "\"signed\">", "<");
+    assert_eq!(["shop/pinned", "shop/single", "shop/pair"].map(cell), ["down", "6 min gap", "stays up"]);
+}
+
+#[test]
+fn a_cluster_that_cannot_be_isolated_still_gets_a_page() {
+    for sketch in [Sketch::with_nodes(0, 2), Sketch::with_nodes(1, 0)] {
+        run_on(&sketch, "report")
+            .exits(0)
+            .says("Not safe to isolate")
+            .says("no taint is advised")
+            .says("No pod was read");
+    }
+}
+
+#[test]
+fn five_thousand_nodes_give_a_small_page_that_says_what_it_leaves_out() {
+    let names: Vec<_> = (0..5000).map(|number| format!("node-{number}")).collect();
+    let nodes = names.iter().zip(0..).map(|(name, number)| {
+        let node = node(name).zone(&format!("zone-{}", number % 3));
+        if number < 3 { node.control_plane() } else { node }
+    });
+    let application = |name: &String| deployment(&format!("shop/on-{name}")).on(&["node-0", name]);
+    let applications: Vec<_> = names[4900..].iter().map(application).collect();
+    let sketch = Sketch::default().with(nodes.collect::<Vec<_>>()).with(applications);
+    let ran = run_on(&sketch, "report").exits(0).says("the worst 20 of 5003 outages").says("40 more are not shown");
+    assert!(ran.stdout.len() < 300_000, "{} bytes", ran.stdout.len());
+
+    let today = between(&ran.stdout, "<h3>Today", "</figure>");
+    let left_out = today.split("Not drawn: ").skip(1).map(|rest| between(rest, "", " ").parse::<usize>().unwrap());
+    assert_eq!(today.matches("class=\"node").count() + left_out.sum::<usize>(), 5000);
+    assert_eq!(today.matches("class=\"node control-plane").count(), 3);
+}

@@ -1,5 +1,5 @@
 use advise::Survey;
-use advise::apply::Verification;
+use advise::apply::{Verification, lost_by_fixes};
 use advise::plan::Plan;
 use advise::words::{count, some_of};
 use itertools::Itertools;
@@ -21,6 +21,8 @@ pub fn proposal(page: &mut Page, survey: &Survey, source: &str, plan: &Plan) {
     list(page, Tone::Warning, "Losses accepted: ", accepted);
     plan.notes.iter().for_each(|note| page.paragraph("", note));
     super::plan::steps(page, plan);
+    let rows = lost_by_fixes(survey.cluster, plan).map(|(workload, names)| vec![workload.path(), some_of(names)]);
+    section(page, "A fix's restart also loses these emptyDir volumes:", rows.collect());
     page.gap();
 }
 

@@ -48,6 +48,6 @@ fn beyond_reach(page: &mut Page, undo: &Undo) {
         page.line("Pods do not move back.");
     } else {
         list(page, Tone::Warning, "Pods do not move back: ", undo.not_moved_back.iter().map(|it| it.path()));
-        page.line("Their emptyDir contents are gone, and restarted Deployments keep their restartedAt annotation.");
+        page.line("Any emptyDir contents are gone, and restarted Deployments keep their restartedAt annotation.");
     }
 }

@@ -18,6 +18,7 @@ const APPLY: &str = "apply --taint dedicated=cp:NoSchedule --label tier=control 
 fn undo_reverts_only_what_apply_changed() -> Result<()> {
     let helm = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "shop"}}});
     let pinned = deployment("shop/pinned").on(&["cp-3"]).selects(cluster::keys::HOSTNAME, "cp-3").patch(helm);
+    let pinned = pinned.empty_dir("spool");
     let sketch = Sketch::with_nodes(3, 1).tainted("cp-1", &["dedicated=old:NoSchedule"]).with(pinned);
     let bench = Bench::start(LabOptions::default(), &sketch)?;
     the_question_is_asked_on_a_terminal(&bench)?;
@@ -46,7 +47,7 @@ fn converse(bench: &Bench, line: &str, answer: impl FnOnce() -> Result<&'static 
 
 fn the_question_is_asked_on_a_terminal(bench: &Bench) -> Result<()> {
     let declined = converse(bench, APPLY, || Ok("\n"))?.exits(1).says("Declined");
-    declined.says("context lab").says("cp-1, cp-2, cp-3").says("restarts").says("Helm");
+    declined.says("context lab").says("cp-1, cp-2, cp-3").says("restarts").says("Helm").says("shop/pinned spool");
 
     let role = |value| bench.patch("/api/v1/nodes/cp-2", &json!({"metadata": {"labels": {"tier": value}}}));
     let overtaken = converse(bench, APPLY, || role(Some("theirs")).map(|_| "y\n"))?;

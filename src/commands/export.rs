@@ -2,6 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use advise::Survey;
+use advise::export::admission::{GuardOptions, Mode, NamespaceName};
 use advise::export::{Export, File, Target};
 use anyhow::{Context, Result, ensure};
 use cluster::Taint;
@@ -18,9 +19,11 @@ use crate::{Answer, output, text};
 #[command(after_help = "Examples:
   quarterdeck export --demo
   quarterdeck export --for k3s --only config.yaml
-  quarterdeck export --for kubeadm --taint dedicated=cp:NoSchedule --out isolation")]
+  quarterdeck export --for kubeadm --taint dedicated=cp:NoSchedule --out isolation
+  quarterdeck export --for admission --mode deny --only quarterdeck-guard.yaml")]
 pub struct Args {
-    /// The distribution to write for; by default the cluster's. With it, no cluster is needed
+    /// The distribution to write for; by default the cluster's. With it, no cluster is needed.
+    /// `admission` gives a guard that stops pods from getting round the taint
     #[arg(long = "for", value_name = "DISTRIBUTION")]
     target: Option<Target>,
     /// The taint; by default the policy's, or else the one that plan chooses
@@ -32,14 +35,27 @@ pub struct Args {
     /// Write the files into this folder; a file that is there already is never overwritten
     #[arg(long, value_name = "FOLDER")]
     out: Option<PathBuf>,
+    /// What the admission guard does about a pod [default: warn]
+    #[arg(long, value_name = "warn|deny")]
+    mode: Option<Mode>,
+    /// Exempt another namespace from the admission guard (repeatable)
+    #[arg(long, value_name = "NAMESPACE")]
+    except: Vec<NamespaceName>,
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     ensure!(args.only.is_none() || globals.output == Format::Text, "--only prints a file as it is: leave out -o");
     let mut policy = globals.load_policy()?;
     policy.taint = args.taint.or(policy.taint);
-    let named = args.target.or(policy.distribution.map(Target::Distribution));
-    let source = if named.is_some() { load_if_there(globals)? } else { Some(globals.source.load()?) };
+    let mut named = args.target.or(policy.distribution.map(Target::Distribution));
+    match &mut named {
+        Some(Target::Admission(options)) => {
+            *options = GuardOptions { mode: args.mode.unwrap_or_default(), namespaces: args.except };
+        }
+        _ => ensure!(args.mode.is_none() && args.except.is_empty(), "--mode and --except need --for admission"),
+    }
+    let needs_no_cluster = matches!(named, Some(Target::Distribution(_)));
+    let source = if needs_no_cluster { load_if_there(globals)? } else { Some(globals.source.load()?) };
     let survey = source.as_ref().map(|source| Survey::new(&source.cluster, &policy));
     let target = named.or(survey.as_ref().map(|survey| Target::Distribution(survey.distribution())));
     let export = advise::export::export(target.context("name a distribution with --for")?, &policy, survey.as_ref())?;

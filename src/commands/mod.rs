@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod check;
 pub mod completions;
+pub mod controller;
 pub mod explain;
 pub mod export;
 pub mod link;

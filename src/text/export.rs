@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use advise::export::admission::Guard;
 use advise::export::{Export, File, Instruction};
 
 use super::{Page, Tone};
@@ -7,6 +8,7 @@ use super::{Page, Tone};
 /// Files that were written to `folder` are listed, and not printed.
 pub fn export(page: &mut Page, export: &Export, folder: Option<&Path>) {
     page.paragraph("", &export.summary);
+    export.guard.iter().for_each(|each| guard(page, each));
     if !export.steps.is_empty() {
         page.gap();
         page.styled(Tone::Strong, "STEPS");
@@ -22,6 +24,18 @@ pub fn export(page: &mut Page, export: &Export, folder: Option<&Path>) {
             None => file(page, each),
         }
     }
+}
+
+fn guard(page: &mut Page, guard: &Guard) {
+    page.gap();
+    page.styled(Tone::Strong, "WOULD DENY TODAY");
+    if guard.would_deny.is_empty() {
+        page.line("Nothing.");
+    }
+    guard.would_deny.iter().for_each(|each| page.paragraph("- ", format!("{}: {}", each.workload, each.reason)));
+    page.gap();
+    page.styled(Tone::Strong, "EXEMPT NAMESPACES");
+    guard.exceptions.iter().for_each(|(namespace, why)| page.paragraph("- ", format!("{namespace}: {why}")));
 }
 
 pub fn step(page: &mut Page, number: usize, instruction: &Instruction) {

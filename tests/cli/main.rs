@@ -6,6 +6,7 @@ pub mod support;
 mod apply;
 mod check;
 mod connect;
+mod controller;
 mod explain;
 mod export;
 mod input;

@@ -21,7 +21,7 @@ accept:
       the balancer
       moved
 ignore:
-  - code: single-zone
+  - code: zone-holds-quorum
     objects: [cp-1, shop/*]
     reason: one rack
 ";
@@ -38,7 +38,7 @@ fn every_key_is_read_however_the_file_was_saved() {
         labels: Labels::default().with("tier", "1.10"),
         fixes: choice("shop/api", "spreads over zones"),
         accepts: choice("service/ingress/nginx", "the balancer moved"),
-        ignored: vec![Ignored { code: "single-zone".into(), objects, reason: "one rack".into() }],
+        ignored: vec![Ignored { code: "zone-holds-quorum".into(), objects, reason: "one rack".into() }],
     };
     let json = format!("{:#}", serde_saphyr::from_str::<serde_json::Value>(WHOLE).unwrap());
     for text in [WHOLE, &json, &json.replace("  ", "\t")] {

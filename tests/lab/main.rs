@@ -3,7 +3,9 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod admission;
 mod apply;
+mod controller;
 mod etcd_quorum;
 mod export;
 mod input;

@@ -8,7 +8,7 @@ use serde::Serialize;
 pub const ROLE_LABELS: [&str; 4] = [keys::CONTROL_PLANE, keys::MASTER, keys::ETCD, keys::MICROK8S_CONTROL_PLANE];
 
 /// Labels of older installers, which name the role in the value.
-const OLD_ROLE_LABELS: [&str; 2] = ["kubernetes.io/role", "node-role.kubernetes.io"];
+pub(crate) const OLD_ROLE_LABELS: [&str; 2] = ["kubernetes.io/role", "node-role.kubernetes.io"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ControlPlane {

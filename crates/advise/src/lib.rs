@@ -5,6 +5,7 @@
 pub mod apply;
 pub mod check;
 pub mod control_plane;
+pub mod controller;
 pub mod distribution;
 pub mod explain;
 pub mod export;

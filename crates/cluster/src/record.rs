@@ -36,6 +36,17 @@ macro_rules! records {
                 }
             }
 
+            /// For comparing two states of one object, since every write changes the resourceVersion.
+            pub fn without_version(mut self) -> Self {
+                let metadata = match &mut self {
+                    Self::Controller(controller) => Arc::make_mut(controller).metadata_mut(),
+                    Self::Pod(pod) => Arc::make_mut(pod).metadata_mut(),
+                    $(Self::$variant(object) => Arc::make_mut(object).metadata_mut(),)*
+                };
+                metadata.resource_version = Default::default();
+                self
+            }
+
             fn decode_strictly(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
                 Ok(match kind {
                     $(Kind::$variant => Self::$variant(finish(parse::<$object>(json)?, kind, pool)),)*

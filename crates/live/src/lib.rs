@@ -2,6 +2,7 @@
 
 pub mod apply;
 mod connect;
+pub mod controller;
 mod list;
 mod request;
 pub mod session;

@@ -1,6 +1,6 @@
 //! `apply` and `undo`. The stages of one test share a lab, since a start is costly.
 
-mod bench;
+pub mod bench;
 mod demo;
 mod faults;
 mod moves;

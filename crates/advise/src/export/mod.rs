@@ -2,6 +2,7 @@
 //!
 //! This module decides what is wanted and in which order. Each distribution's file writes it in its own syntax.
 
+pub mod admission;
 mod file;
 pub(crate) mod hcl;
 mod overrides;
@@ -19,14 +20,28 @@ pub use file::{File, Instruction, Syntax};
 
 pub(crate) use wanted::Wanted;
 
+use self::admission::{Guard, GuardError, GuardOptions};
 use crate::distribution::{Distribution, NoSuchDistribution};
 use crate::plan::PlanError;
 use crate::{Policy, Survey};
 
 /// What `--for` names. Each kind of target has its arm in [`export`] and its name in `from_str`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
     Distribution(Distribution),
+    Admission(GuardOptions),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}, or {guard}", guard = admission::TARGET)]
+pub struct NoSuchTarget(NoSuchDistribution);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Guard(#[from] GuardError),
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -41,6 +56,9 @@ pub struct Export {
     /// In order, for a cluster that is running.
     pub steps: Vec<Instruction>,
     pub notes: Vec<String>,
+    /// Only for the admission guard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
 }
 
 /// One distribution's part of an export.
@@ -63,16 +81,20 @@ pub(crate) struct Native {
 }
 
 impl FromStr for Target {
-    type Err = NoSuchDistribution;
+    type Err = NoSuchTarget;
 
-    fn from_str(text: &str) -> Result<Self, NoSuchDistribution> {
-        text.parse().map(Self::Distribution)
+    fn from_str(text: &str) -> Result<Self, NoSuchTarget> {
+        if text.eq_ignore_ascii_case(admission::TARGET) {
+            return Ok(Self::Admission(GuardOptions::default()));
+        }
+        text.parse().map(Self::Distribution).map_err(NoSuchTarget)
     }
 }
 
 /// With no `survey`, the export fits a stock installation.
-pub fn export(target: Target, policy: &Policy, survey: Option<&Survey>) -> Result<Export, PlanError> {
+pub fn export(target: Target, policy: &Policy, survey: Option<&Survey>) -> Result<Export, ExportError> {
     match target {
+        Target::Admission(options) => Ok(admission::export(&options, survey)?),
         Target::Distribution(Distribution::Managed) => Ok(for_a_managed_service()),
         Target::Distribution(distribution) => Ok(for_a_distribution(Wanted::new(distribution, policy, survey)?)),
     }
@@ -81,7 +103,7 @@ pub fn export(target: Target, policy: &Policy, survey: Option<&Survey>) -> Resul
 fn for_a_managed_service() -> Export {
     let summary = "The provider runs the control plane, on machines that are no nodes: there is nothing to export.";
     let (target, summary) = (Distribution::Managed.to_string(), summary.to_owned());
-    Export { target, summary, taint: None, files: Vec::new(), steps: Vec::new(), notes: Vec::new() }
+    Export { target, summary, taint: None, files: Vec::new(), steps: Vec::new(), notes: Vec::new(), guard: None }
 }
 
 fn for_a_distribution(mut wanted: Wanted) -> Export {
@@ -110,6 +132,7 @@ fn for_a_distribution(mut wanted: Wanted) -> Export {
         files: [native.files, native.overrides].concat(),
         steps,
         notes: [native.notes, wanted.notes].concat(),
+        guard: None,
     }
 }
 

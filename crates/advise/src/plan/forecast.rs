@@ -56,10 +56,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn has_an_open_worker(&self) -> bool {
-        self.workers
-            .iter()
-            .map(|node| &self.survey.cluster[node])
-            .any(|node| node.is_ready() && !node.spec.unschedulable && !node.spec.taints.iter().any(Taint::is_hard))
+        self.workers.iter().any(|node| self.survey.cluster[node].is_open())
     }
 
     pub fn forecast(&self, taint: &Taint, fixes: Fixes) -> Forecast<'a> {

@@ -13,6 +13,7 @@ use serde_saphyr::UserMessageFormatter;
 
 use super::{Choice, Ignored, Policy};
 use crate::WorkloadName;
+use crate::check::{NoSuchCode, Rule};
 use crate::distribution::Distribution;
 
 const API_VERSION: &str = "quarterdeck/v1";
@@ -69,7 +70,7 @@ struct ChoiceEntry {
 #[serde(deny_unknown_fields)]
 struct IgnoreEntry {
     /// The finding's code.
-    code: Spelled<Words>,
+    code: Spelled<Code>,
     /// Each is NAME, NAMESPACE/NAME, NAMESPACE/* or KIND/NAMESPACE/NAME. Without this key, every object.
     #[serde(default, deserialize_with = "some_objects")]
     #[schemars(length(min = 1))]
@@ -153,7 +154,7 @@ impl From<PolicyFile> for Policy {
     fn from(file: PolicyFile) -> Self {
         let choice = |entry: ChoiceEntry| Choice { workload: entry.workload.0, reason: Some(entry.reason.0.0) };
         let ignored = |entry: IgnoreEntry| Ignored {
-            code: entry.code.0.0,
+            code: entry.code.0.0.to_owned(),
             objects: entry.objects.into_iter().map(|pattern| pattern.0.0).collect(),
             reason: entry.reason.0.0,
         };
@@ -196,6 +197,16 @@ impl<T> JsonSchema for Spelled<T> {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         String::json_schema(generator)
+    }
+}
+
+struct Code(&'static str);
+
+impl FromStr for Code {
+    type Err = NoSuchCode;
+
+    fn from_str(text: &str) -> Result<Self, NoSuchCode> {
+        Rule::named(text).map(|rule| Self(rule.code))
     }
 }
 

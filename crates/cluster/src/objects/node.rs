@@ -43,6 +43,11 @@ impl Node {
         holds(&self.status.conditions, "Ready")
     }
 
+    /// Whether it takes a new pod that tolerates nothing.
+    pub fn is_open(&self) -> bool {
+        self.is_ready() && !self.spec.unschedulable && !self.spec.taints.iter().any(Taint::is_hard)
+    }
+
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.r#type == name)
     }

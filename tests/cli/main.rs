@@ -11,6 +11,7 @@ mod explain;
 mod export;
 mod input;
 mod install;
+mod manual;
 mod outage;
 mod plan;
 mod policy_file;

@@ -1,5 +1,6 @@
 //! The name under which the binary was started: its own, that of a kubectl plugin, or that of the plugin's completer.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -33,6 +34,27 @@ pub fn command() -> Command {
         examples.into_iter().fold(command, Command::after_help).mut_subcommands(with_examples_respelled)
     }
     if *IS_PLUGIN { with_examples_respelled(Cli::command()).bin_name("kubectl quarterdeck") } else { Cli::command() }
+}
+
+/// The arguments, with the command's name moved to the front. Of a repeatable flag that stands on both sides of the
+/// name, clap would keep only the later values, and so drop a file unread.
+pub fn arguments(command: &Command) -> Vec<OsString> {
+    let takes_the_next_word = |word: &str| {
+        let mut valued =
+            command.get_arguments().filter(|it| it.get_action().takes_values() && !it.is_require_equals_set());
+        valued.any(|flag| {
+            let long = flag.get_long_and_visible_aliases().into_iter().flatten().map(|name| format!("--{name}"));
+            long.chain(flag.get_short().map(|letter| format!("-{letter}"))).any(|spelling| spelling == word)
+        })
+    };
+    let (mut words, mut at): (Vec<_>, _) = (std::env::args_os().collect(), 1);
+    while let Some(flag) = words.get(at).map(|word| word.to_string_lossy()).filter(|word| word.starts_with('-')) {
+        at += 1 + usize::from(takes_the_next_word(&flag));
+    }
+    if words.get(at).is_some_and(|word| command.find_subcommand(word).is_some()) {
+        words[1..=at].rotate_right(1);
+    }
+    words
 }
 
 /// Under kubectl, makes each command that `text` suggests one that the user can run: krew installs no `quarterdeck`.

@@ -39,9 +39,9 @@ fn run() -> anyhow::Result<Answer> {
         return kubectl_completion::run();
     }
     let mut command = invocation::command();
-    cli::Cli::from_arg_matches(&command.get_matches_mut())
-        .unwrap_or_else(|error| error.format(&mut command).exit())
-        .run()
+    let matches =
+        command.try_get_matches_from_mut(invocation::arguments(&command)).unwrap_or_else(|error| error.exit());
+    cli::Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit()).run()
 }
 
 fn main() -> ExitCode {

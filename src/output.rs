@@ -1,6 +1,6 @@
 //! Writes answers to stdout, and everything else to stderr.
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 
 use advise::{ClusterSummary, Survey};
 use anyhow::{Context, Result};
@@ -52,30 +52,57 @@ impl<T: Serialize> Document<T> {
                 as_text(&mut page, &self.body);
                 print(&page.finish())
             }
-            Format::Json => print(&json(self)?),
+            Format::Json => delivered(write_json(BufWriter::with_capacity(1 << 16, io::stdout().lock()), self)),
             Format::Yaml => print(&serde_saphyr::to_string(self)?),
             Format::Sarif => anyhow::bail!(NO_SARIF),
         }
     }
 }
 
-/// Indented JSON. serde_json escapes only the first 32 control characters, and terminals obey more.
+/// Indented JSON.
 pub fn json(value: &impl Serialize) -> Result<String> {
-    let json = serde_json::to_string_pretty(value)? + "\n";
-    if json.bytes().all(|byte| byte < 0x7f) {
-        return Ok(json);
-    }
-    let escape = |letter: char| match letter {
-        '\u{7f}'.. if text::steers_a_terminal(letter) => format!("\\u{:04x}", letter as u32),
-        _ => letter.to_string(),
-    };
-    Ok(json.chars().map(escape).collect())
+    let mut bytes = Vec::new();
+    write_json(&mut bytes, value)?;
+    Ok(String::from_utf8(bytes)?)
 }
 
-/// Colours reach only a terminal that wants them. A closed pipe is no error: the reader has what it wanted.
+fn write_json(mut out: impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(Defused(&mut out), value)?;
+    out.write_all(b"\n").and_then(|()| out.flush())
+}
+
+/// serde_json escapes only the first 32 control characters, and terminals obey more. It writes whole characters.
+struct Defused<W>(W);
+
+impl<W: Write> Write for Defused<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if bytes.iter().all(|&byte| byte < 0x7f) {
+            return self.0.write_all(bytes);
+        }
+        String::from_utf8_lossy(bytes).chars().try_for_each(|letter| match letter {
+            '\u{7f}'.. if text::steers_a_terminal(letter) => write!(self.0, "\\u{:04x}", letter as u32),
+            _ => write!(self.0, "{letter}"),
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Colours reach only a terminal that wants them.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    delivered(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// A closed pipe is no error: the reader has what it wanted.
+fn delivered(written: io::Result<()>) -> Result<()> {
+    match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the answer"),
     }

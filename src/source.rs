@@ -1,6 +1,7 @@
 //! Where the cluster comes from: a server, files, or the demo.
 
 use std::io::IsTerminal;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -35,7 +36,8 @@ pub struct Source {
 }
 
 pub struct Loaded {
-    pub cluster: Cluster,
+    /// Never freed: for a large cluster that takes a tenth of the run, and the process is about to end.
+    pub cluster: ManuallyDrop<Cluster>,
     /// For people: `context microk8s`, `dump.json`, `the demo cluster`.
     pub name: String,
     /// The namespace that kubectl would assume. Only a live cluster has one.
@@ -77,15 +79,15 @@ impl Source {
             chosen.iter().filter(|&&is_chosen| is_chosen).count() <= 1,
             "choose one source: --demo, -f, or a live cluster (--context, --cluster, --server)"
         );
-        let loaded = if self.demo {
-            Loaded { cluster: sketch::demo().cluster(), name: "the demo cluster".to_owned(), namespace: None }
+        let (cluster, name, namespace) = if self.demo {
+            (sketch::demo().cluster(), "the demo cluster".to_owned(), None)
         } else if self.is_live() {
             let connection = self.connect().map_err(with_other_sources)?;
-            Loaded { cluster: read_live(&connection)?, name: connection.name(), namespace: Some(connection.namespace) }
+            (read_live(&connection)?, connection.name(), Some(connection.namespace))
         } else {
-            let name = some_of(self.files.iter().map(|path| name_of(path)));
-            Loaded { cluster: read_files(&self.files)?, name, namespace: None }
+            (read_files(&self.files)?, some_of(self.files.iter().map(|path| name_of(path))), None)
         };
+        let loaded = Loaded { cluster: ManuallyDrop::new(cluster), name, namespace };
         match is_enough(&loaded.cluster) {
             true => Ok(loaded),
             false if self.is_live() => bail!("{} has no Node yet", loaded.name),

@@ -17,13 +17,15 @@ fn pages() -> Vec<(PathBuf, String)> {
 fn the_examples_are_what_the_program_prints() {
     let pages = pages();
     let blocks = pages.iter().flat_map(|(_, text)| text.split("```"));
-    let examples: Vec<_> = blocks.filter_map(|block| block.strip_prefix("console\n$ quarterdeck ")?.split_once('\n')).collect();
+    let examples: Vec<_> =
+        blocks.filter_map(|block| block.strip_prefix("console\n$ quarterdeck ")?.split_once('\n')).collect();
     assert!(examples.len() >= 10);
     for (command, shown) in examples {
         let printed = Home::new().run(command).exits(0).stdout;
         let mut rest = printed.as_str();
         for part in shown.split("...\n") {
-            rest = rest.split_once(part).unwrap_or_else(|| panic!("{command} does not print\n{part}\nbut\n{printed}")).1;
+            rest =
+                rest.split_once(part).unwrap_or_else(|| panic!("{command} does not print\n{part}\nbut\n{printed}")).1;
         }
     }
 }

@@ -185,20 +185,3 @@ fn members_join_the_emptiest_zone_and_the_dead_leave_first() {
         .says("2. Member cp-0 in c leaves. It is down")
         .says("3. Member cp-2 in a leaves");
 }
-
-/// In a `console` block, a line of `...` stands for any number of lines.
-#[test]
-fn the_manuals_examples_are_what_the_program_prints() {
-    let blocks = include_str!("../../docs/control-plane-size.md").split("```");
-    let examples: Vec<_> =
-        blocks.filter_map(|block| block.strip_prefix("console\n$ quarterdeck ")?.split_once('\n')).collect();
-    assert!(examples.len() >= 5);
-    for (command, shown) in examples {
-        let printed = Home::new().run(command).exits(0).stdout;
-        let mut rest = printed.as_str();
-        for part in shown.split("...\n") {
-            rest =
-                rest.split_once(part).unwrap_or_else(|| panic!("{command} does not print\n{part}\nbut\n{printed}")).1;
-        }
-    }
-}

@@ -2,12 +2,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rayon::slice::ParallelSliceMut;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::index::PodsByLabel;
+use crate::index::PodIndex;
 use crate::objects::*;
 use crate::{Kind, Labels, NodeId, NodeSet, PodId, Record, Table, Text, Version, Workload, WorkloadId, keys, workload};
 
@@ -48,7 +48,7 @@ pub struct Cluster {
     workload_of_pod: Vec<WorkloadId>,
     node_of_pod: Vec<Option<NodeId>>,
     pods_on_node: Vec<Vec<PodId>>,
-    pub(crate) pods_by_label: PodsByLabel,
+    pub(crate) pod_index: OnceLock<PodIndex>,
 }
 
 impl Cluster {

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -133,8 +134,9 @@ impl Record {
     }
 }
 
-fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
-    serde_json::from_slice(json)
+/// Checking the encoding once is quicker than serde_json's checking every key. A stray byte becomes U+FFFD.
+pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_str(&str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed))
 }
 
 fn finish<T: Object>(mut object: T, kind: Kind, pool: &Pool) -> Arc<T> {

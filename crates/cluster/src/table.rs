@@ -51,7 +51,7 @@ impl<T: Object> Table<T> {
         self.0.binary_search_by(order).ok()
     }
 
-    pub(crate) fn range_of(&self, namespace: &str) -> Range<usize> {
+    fn range_of(&self, namespace: &str) -> Range<usize> {
         let start = self.0.partition_point(|object| object.metadata().namespace.as_str() < namespace);
         start..start + self.0[start..].partition_point(|object| object.metadata().namespace == namespace)
     }

@@ -70,6 +70,19 @@ impl Domains {
         }
     }
 
+    /// The nodes that share a domain with any of `hosts`.
+    pub fn around(&self, hosts: &NodeSet) -> NodeSet {
+        let mut near = hosts.clone();
+        near.keep_only(&self.labelled);
+        if self.domains.len() < self.labelled.len() {
+            let mut is_added = vec![false; self.domains.len()];
+            let domains = hosts.iter().filter_map(|node| self.of(node));
+            let new = domains.filter(|&domain| !std::mem::replace(&mut is_added[domain], true));
+            new.take(self.domains.len()).for_each(|domain| self.add_to(&mut near, domain));
+        }
+        near
+    }
+
     pub fn with_values<'a>(&self, values: impl IntoIterator<Item = &'a str>) -> NodeSet {
         let mut nodes = NodeSet::default();
         values.into_iter().filter_map(|value| self.by_value.get(value)).for_each(|&each| self.add_to(&mut nodes, each));

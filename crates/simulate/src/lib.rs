@@ -6,6 +6,7 @@
 mod admission;
 mod amounts;
 pub mod budget;
+mod crowds;
 pub mod daemon;
 mod domains;
 pub mod eviction;

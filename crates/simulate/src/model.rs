@@ -7,6 +7,7 @@ use cluster::{
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::crowds::{Crowds, Relation};
 use crate::domains::Domains;
 use crate::label_index::LabelIndex;
 use crate::trials::PendingPods;
@@ -25,8 +26,9 @@ pub struct Model<'a> {
     no_domains: Domains,
     requests: Vec<Amounts>,
     requests_of_pod: Vec<u32>,
-    /// The required anti-affinity of bound pods, filed under a label of the pods that it repels.
+    /// The required anti-affinity of bound pods, filed under a label of the pods that it repels. Crowds are left out.
     pub(crate) repellers: LabelIndex<Repeller<'a>>,
+    pub(crate) crowds: Crowds<'a>,
     pub(crate) usual_replacements: Vec<OnceLock<Arc<Template>>>,
     pub(crate) pending_pods: OnceLock<PendingPods>,
 }
@@ -65,6 +67,7 @@ impl<'a> Model<'a> {
             requests: Vec::new(),
             requests_of_pod: Vec::new(),
             repellers: LabelIndex::default(),
+            crowds: Crowds::default(),
             usual_replacements: cluster.workload_ids().map(|_| OnceLock::new()).collect(),
             pending_pods: OnceLock::new(),
         };
@@ -87,13 +90,14 @@ impl<'a> Model<'a> {
         let requests = runs.par_iter().map(|run| &cluster[run[0]]);
         let requests =
             requests.map(|pod| if counts_resizes { Amounts::held_by(pod) } else { Amounts::requested_by(&pod.spec) });
-        self.requests = requests.collect();
+        (self.requests, self.crowds) = rayon::join(|| requests.collect(), || Crowds::find(cluster, &runs));
         for (index, run) in runs.iter().enumerate() {
             let pod = &cluster[run[0]];
             self.requests_of_pod.extend(run.iter().map(|_| index as u32));
             self.lowest_priority = self.lowest_priority.min(pod.spec.priority.unwrap_or(0));
             for term in pod.spec.required_anti_affinity() {
-                if let Some(selector) = &term.label_selector {
+                let is_counted = self.crowds.position(Relation::Carrying, term, &pod.metadata.namespace).is_some();
+                if let Some(selector) = term.label_selector.as_ref().filter(|_| !is_counted) {
                     let repeller = Repeller { term, namespace: &pod.metadata.namespace, pods: run.to_vec() };
                     self.repellers.shelf_for(selector).push(repeller);
                 }

@@ -1,9 +1,10 @@
 //! The default scheduler's scores, which decide how pods are packed. Image locality is left out.
 
 use cluster::{Effect, NodeId, WorkloadType, keys};
-use rustc_hash::{FxHashMap, FxHashSet};
+use itertools::Itertools;
 
-use crate::filters::{count_by_domain, pods_matching, selector_of};
+use crate::domains::Domains;
+use crate::filters::{pods_matching, running_on, selector_of};
 use crate::{Template, World};
 
 const MAX: i64 = 100;
@@ -61,14 +62,15 @@ fn share_of_highest(values: Vec<i64>) -> Vec<i64> {
 /// `ScheduleAnyway` constraints, or the default ones that spread the replicas of a pod with no constraint at all.
 fn soft_spread(world: &World, template: &Template, nodes: &[NodeId]) -> Option<Vec<i64>> {
     let mut crowding = vec![0.0; nodes.len()];
-    let mut weigh = |key: &str, max_skew: i32, pods: &mut dyn Iterator<Item = crate::PodRef>| {
+    let mut weigh = |key: &str, max_skew: i32, hosts: &[NodeId]| {
         let domains = world.model.domains(key);
-        let counts = count_by_domain(world, domains, pods, |_| true);
-        let distinct = || nodes.iter().map(|&node| domains.of(node)).collect::<FxHashSet<_>>().len();
+        if domains.count() == 0 {
+            return;
+        }
+        let distinct = || nodes.iter().map(|&node| domains.of(node)).sorted_unstable().dedup().count();
         let weight = ((if key == keys::HOSTNAME { nodes.len() } else { distinct() } + 2) as f64).ln();
-        for (crowding, domain) in crowding.iter_mut().zip(nodes.iter().map(|&node| domains.of(node))) {
-            let count = domain.map(|domain| counts.get(&domain).copied().unwrap_or(0));
-            *crowding += count.map_or(0.0, |count| count as f64 * weight + f64::from(max_skew - 1));
+        for (crowding, count) in crowding.iter_mut().zip(neighbours(domains, nodes, hosts.iter().copied())) {
+            *crowding += count.map_or(0.0, |count| f64::from(count) * weight + f64::from(max_skew - 1));
         }
     };
     let constraints = &template.spec.topology_spread_constraints;
@@ -76,12 +78,14 @@ fn soft_spread(world: &World, template: &Template, nodes: &[NodeId]) -> Option<V
         let r#type = world.model.cluster[template.workload].r#type;
         matches!(r#type, WorkloadType::Deployment | WorkloadType::ReplicaSet | WorkloadType::StatefulSet)
             .then_some(())?;
-        weigh(keys::HOSTNAME, 3, &mut world.pods_of(template.workload));
-        weigh(keys::ZONE, 5, &mut world.pods_of(template.workload));
+        let hosts: Vec<_> = running_on(world, world.pods_of(template.workload)).collect();
+        weigh(keys::HOSTNAME, 3, &hosts);
+        weigh(keys::ZONE, 5, &hosts);
     }
     for constraint in constraints.iter().filter(|constraint| !constraint.is_hard()) {
         let Some(selector) = selector_of(constraint, template) else { continue };
-        weigh(&constraint.topology_key, constraint.max_skew, &mut world.select(Some(&template.namespace), &selector));
+        let hosts: Vec<_> = running_on(world, world.select(Some(&template.namespace), &selector)).collect();
+        weigh(&constraint.topology_key, constraint.max_skew, &hosts);
     }
     let crowding: Vec<_> = crowding.into_iter().map(|value: f64| value.round() as i64).collect();
     let (least, most) = (*crowding.iter().min()?, *crowding.iter().max().filter(|&&most| most > 0)?);
@@ -95,13 +99,30 @@ fn preferred_pods(world: &World, template: &Template, nodes: &[NodeId]) -> Optio
     for (preferred, sign) in attracting.chain(affinity.pod_anti_affinity.preferred.iter().map(|term| (term, -1))) {
         let term = &preferred.pod_affinity_term;
         let domains = world.model.domains(&term.topology_key);
-        let counts: FxHashMap<_, _> =
-            count_by_domain(world, domains, pods_matching(world, term, &template.namespace), |_| true);
-        for (pull, &node) in pull.iter_mut().zip(nodes) {
-            let count = domains.of(node).and_then(|domain| counts.get(&domain)).copied().unwrap_or(0);
-            *pull += sign * i64::from(preferred.weight) * count as i64;
+        let counts = match world.crowd_matching(term, &template.namespace) {
+            Some(crowd) => neighbours(domains, nodes, crowd.nodes()),
+            None => neighbours(
+                domains,
+                nodes,
+                pods_matching(world, term, &template.namespace).filter_map(|pod| world.node_of(pod)),
+            ),
+        };
+        for (pull, count) in pull.iter_mut().zip(counts) {
+            *pull += sign * i64::from(preferred.weight) * i64::from(count.unwrap_or(0));
         }
     }
     let least = *pull.iter().min()?;
     Some(share_of_highest(pull.into_iter().map(|value| value - least).collect()))
+}
+
+/// For each of `nodes`, how many of `hosts` are in its domain; `None` where it is in no domain.
+fn neighbours(domains: &Domains, nodes: &[NodeId], hosts: impl Iterator<Item = NodeId>) -> Vec<Option<u32>> {
+    const NO_DOMAIN: u32 = u32::MAX;
+    // There are few nodes, and comparing with all of them at once beats a map.
+    let own: Vec<_> = nodes.iter().map(|&node| domains.of(node).map_or(NO_DOMAIN, |domain| domain as u32)).collect();
+    let mut counts = vec![0; nodes.len()];
+    for domain in hosts.filter_map(|host| domains.of(host)) {
+        counts.iter_mut().zip(&own).for_each(|(count, &own)| *count += u32::from(own == domain as u32));
+    }
+    own.iter().zip(counts).map(|(&own, count)| (own != NO_DOMAIN).then_some(count)).collect()
 }

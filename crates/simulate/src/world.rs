@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cluster::{LabelSelector, Labels, NodeId, NodeSet, PodAffinityTerm, PodId, PodSpec, Taint, Text, WorkloadId};
 use rustc_hash::FxHashMap;
 
+use crate::crowds::{Headcount, Relation};
 use crate::label_index::LabelIndex;
 use crate::{Amounts, Model, Template};
 
@@ -47,6 +48,7 @@ pub struct World<'m> {
     taints: Vec<(Taint, NodeSet)>,
     states: Vec<State>,
     ready: Vec<u32>,
+    headcounts: Vec<Headcount>,
     created: Vec<(usize, NodeId)>,
     created_on: Vec<Vec<PodRef>>,
     batches: Vec<Batch>,
@@ -71,6 +73,7 @@ pub(crate) struct Binding {
 struct Batch {
     template: Arc<Template>,
     pods: Vec<PodRef>,
+    crowds: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -86,11 +89,13 @@ impl<'m> World<'m> {
         let cluster = model.cluster;
         let mut free: Vec<_> = cluster.node_ids().map(|node| model.allocatable(node).clone()).collect();
         let mut ready = vec![0; cluster.workloads.len()];
+        let mut headcounts = vec![Headcount::new(cluster.nodes.len()); model.crowds.all.len()];
         let state = |id| {
             let pod: &cluster::Pod = &cluster[id];
             ready[cluster.workload_of(id).index()] += u32::from(pod.is_ready());
             let Some(node) = cluster.node_of(id).filter(|_| !pod.is_finished()) else { return State::Gone };
             free[node.index()].subtract(model.requests(id));
+            model.crowds.of_pod(id).for_each(|crowd| headcounts[crowd].change(node, true));
             match pod.is_ready() {
                 true => State::Ready,
                 false if pod.metadata.is_deleting() => State::Terminating,
@@ -111,6 +116,7 @@ impl<'m> World<'m> {
             taints,
             states,
             ready,
+            headcounts,
             created: Vec::new(),
             created_on: vec![Vec::new(); cluster.nodes.len()],
             batches: Vec::new(),
@@ -180,10 +186,12 @@ impl<'m> World<'m> {
     pub(crate) fn create(&mut self, template: &Arc<Template>, node: NodeId, state: State) -> PodRef {
         let batch = *self.batch_of_template.entry(Arc::as_ptr(template).addr()).or_insert(self.batches.len());
         if batch == self.batches.len() {
-            self.batches.push(Batch { template: template.clone(), pods: Vec::new() });
+            let crowds = self.model.crowds.of_template(self.model.cluster, template);
+            self.batches.push(Batch { template: template.clone(), pods: Vec::new(), crowds });
             self.batches_of_workload.entry(template.workload).or_default().push(batch);
             template.labels.iter().for_each(|label| self.batches_by_label.shelf(Some(label)).push(batch));
-            repelled_by(template).for_each(|(term, each)| self.repelling_batches.shelf_for(each).push((batch, term)));
+            repelled_by(self.model, template)
+                .for_each(|(term, each)| self.repelling_batches.shelf_for(each).push((batch, term)));
         }
         let pod = PodRef(self.states.len() as u32);
         self.states.push(State::Gone);
@@ -209,7 +217,8 @@ impl<'m> World<'m> {
             self.batch_of_template.remove(&Arc::as_ptr(&template).addr());
             self.batches_of_workload.entry(template.workload).or_default().pop();
             template.labels.iter().for_each(|label| _ = self.batches_by_label.shelf(Some(label)).pop());
-            repelled_by(&template).for_each(|(_, selector)| _ = self.repelling_batches.shelf_for(selector).pop());
+            repelled_by(self.model, &template)
+                .for_each(|(_, selector)| _ = self.repelling_batches.shelf_for(selector).pop());
         }
     }
 
@@ -222,10 +231,20 @@ impl<'m> World<'m> {
         };
         let ready = &mut self.ready[workload.index()];
         *ready = *ready + u32::from(new == State::Ready) - u32::from(old == State::Ready);
-        match (old == State::Gone, new == State::Gone) {
-            (true, false) => self.free[node.index()].subtract(requests),
-            (false, true) => self.free[node.index()].add(requests),
-            _ => {}
+        let arrives = old == State::Gone;
+        if arrives == (new == State::Gone) {
+            return;
+        }
+        if arrives {
+            self.free[node.index()].subtract(requests)
+        } else {
+            self.free[node.index()].add(requests)
+        }
+        let origin = self.origin(pod);
+        let count = |crowd: usize| self.headcounts[crowd].change(node, arrives);
+        match origin {
+            Ok(id) => self.model.crowds.of_pod(id).for_each(count),
+            Err((batch, _)) => self.batches[batch].crowds.iter().copied().for_each(count),
         }
     }
 
@@ -345,10 +364,22 @@ impl World<'_> {
             visit(repeller.term, repeller.namespace, &mut self.present(repeller.pods.iter().map(|&pod| pod.into())));
         }
         for &(batch, term) in self.repelling_batches.concerning(labels) {
-            let Batch { template, pods } = &self.batches[batch];
+            let Batch { template, pods, .. } = &self.batches[batch];
             let term = &template.spec.required_anti_affinity()[term];
             visit(term, &template.namespace, &mut self.present(pods.iter().copied()));
         }
+    }
+
+    /// Where the pods that a term selects are, if they are a crowd.
+    pub(crate) fn crowd_matching(&self, term: &PodAffinityTerm, home: &str) -> Option<&Headcount> {
+        self.model.crowds.position(Relation::Matched, term, home).map(|crowd| &self.headcounts[crowd])
+    }
+
+    /// Each anti-affinity term that a crowd carries, with its namespace and the nodes of those pods.
+    pub(crate) fn repelling_crowds(&self) -> impl Iterator<Item = (&PodAffinityTerm, &Text, &NodeSet)> {
+        let crowds = self.model.crowds.all.iter().zip(&self.headcounts);
+        let repelling = crowds.filter(|(crowd, _)| crowd.relation == Relation::Carrying);
+        repelling.map(|(crowd, headcount)| (crowd.term, crowd.home, &headcount.hosts))
     }
 
     fn present(&self, pods: impl Iterator<Item = PodRef>) -> impl Iterator<Item = PodRef> {
@@ -356,8 +387,10 @@ impl World<'_> {
     }
 }
 
-/// The selector of each required anti-affinity term, with the term's place in the list.
-fn repelled_by(template: &Template) -> impl Iterator<Item = (usize, &LabelSelector)> {
+/// The selector of each required anti-affinity term that no crowd counts, with the term's place in the list.
+fn repelled_by<'t>(model: &Model, template: &'t Template) -> impl Iterator<Item = (usize, &'t LabelSelector)> {
     let terms = template.spec.required_anti_affinity().iter().enumerate();
+    let terms =
+        terms.filter(|(_, term)| model.crowds.position(Relation::Carrying, term, &template.namespace).is_none());
     terms.filter_map(|(index, term)| Some((index, term.label_selector.as_ref()?)))
 }

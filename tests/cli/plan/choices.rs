@@ -115,3 +115,12 @@ fn the_suggested_command_is_safe_and_accepting_changes_nothing() {
     assert_eq!((&accepted["safe"], each(&accepted["steps"], "action")), (&json!(true), vec!["taint".to_owned(); 3]));
     assert_eq!(named(&accepted["workloads"], "postgres")["outcome"], "breaks");
 }
+
+#[test]
+fn files_count_on_both_sides_of_the_commands_name() {
+    let (home, sketch) = (Home::new(), with_a_pod(Sketch::with_nodes(1, 1)));
+    home.write("plan", sketch.clone().without("Node").json());
+    home.write("nodes.json", sketch.without("Pod").json());
+    let read = home.run("-o json -f plan plan -f nodes.json").exits(0).json();
+    assert_eq!([&read["cluster"]["nodes"], &read["cluster"]["pods"]], [2, 1]);
+}

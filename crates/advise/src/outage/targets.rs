@@ -86,7 +86,7 @@ fn no_such(what: &'static str, name: &str, valid: impl Iterator<Item = impl ToSt
     let valid: Vec<_> = valid.map(|choice| choice.to_string()).collect();
     let choices = match valid.len() {
         0 => "the cluster has none".to_owned(),
-        ..=SHOWN => format!("choose from {}", valid.join(", ")),
+        1..=SHOWN => format!("choose from {}", valid.join(", ")),
         all => format!("choose from {} and {} more", valid[..SHOWN].join(", "), all - SHOWN),
     };
     OutageError::NoSuch { what, name: name.to_owned(), choices }

@@ -12,6 +12,7 @@ use flate2::write::DeflateEncoder;
 
 use super::error::{Fault, Limit};
 use super::item::{Contents, Envelope, Syntax, Unnamed};
+use super::scan;
 use super::transcode::Anchors;
 use crate::{Kind, Pool};
 
@@ -85,8 +86,12 @@ impl Collector<'_, '_> {
             self.submit()?;
             self.batch.text.reserve(BATCH_BYTES);
         }
-        self.batch.text.extend_from_slice(text);
-        self.batch.pieces.push(Piece { length: text.len(), line, syntax });
+        let start = self.batch.text.len();
+        match syntax {
+            Syntax::Json => scan::append_unindented(&mut self.batch.text, text),
+            Syntax::Yaml => self.batch.text.extend_from_slice(text),
+        }
+        self.batch.pieces.push(Piece { length: self.batch.text.len() - start, line, syntax });
         Ok(())
     }
 

@@ -73,6 +73,26 @@ fn close_in(block: &[u8; 64], strings: &mut Strings, depth: &mut usize) -> Resul
     Ok(None)
 }
 
+/// Indentation is two thirds of what kubectl prints, and a parser crosses it byte by byte. The line ends stay, so that
+/// line numbers do; no valid string holds one.
+pub fn append_unindented(out: &mut Vec<u8>, json: &[u8]) {
+    let (blocks, tail) = json.as_chunks::<64>();
+    let mut at_line_start = 0;
+    for block in blocks {
+        let (line_ends, spaces) = (positions(block, 0, b'\n'), positions(block, 0, b' '));
+        // Adding the first bit of a run of ones clears that run.
+        let indentation = spaces & !spaces.wrapping_add((line_ends << 1 | at_line_start) & spaces);
+        at_line_start = (line_ends | indentation) >> 63;
+        let mut kept = !indentation;
+        while kept != 0 {
+            let start = kept.trailing_zeros() as usize;
+            out.extend_from_slice(&block[start..start + (kept >> start).trailing_ones() as usize]);
+            kept &= kept.wrapping_add(1 << start);
+        }
+    }
+    out.extend_from_slice(tail);
+}
+
 /// A bit for each byte that equals `wanted` once `set_bits` are set. Every x86-64 and arm64 has 16-byte vectors.
 #[inline(always)]
 fn positions(block: &[u8; 64], set_bits: u8, wanted: u8) -> u64 {

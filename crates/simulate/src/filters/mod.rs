@@ -21,8 +21,8 @@ mod volume_zone;
 use cluster::{NodeId, NodeSet};
 
 pub use claims::pinning_volumes;
-pub(crate) use inter_pod_affinity::pods_matching;
-pub(crate) use pod_topology_spread::{count_by_domain, selector_of};
+pub(crate) use inter_pod_affinity::{pods_matching, sole_namespace, term_matches};
+pub(crate) use pod_topology_spread::{running_on, selector_of};
 pub use reason::{Doubt, Filter, Reason};
 
 use self::claims::Claims;

@@ -4,7 +4,6 @@ use cluster::{InclusionPolicy, LabelSelector, NodeId, NodeSet, Operator, SpreadC
 use rustc_hash::FxHashMap;
 
 use super::{Gate, Reason};
-use crate::domains::Domains;
 use crate::{PodRef, State, Template, World, admission};
 
 pub(super) fn restrict(world: &World, template: &Template, gate: &mut Gate) {
@@ -18,7 +17,9 @@ pub(super) fn restrict(world: &World, template: &Template, gate: &mut Gate) {
         let mut eligible = eligible_nodes(world, template, constraint);
         constraints().for_each(|each| eligible.keep_only(&world.model.domains(&each.topology_key).labelled));
         let pods = world.select(Some(&template.namespace), &selector);
-        let counts = count_by_domain(world, domains, pods, |node| eligible.contains(node));
+        let mut counts = FxHashMap::<usize, usize>::default();
+        let hosts = running_on(world, pods).filter(|&node| eligible.contains(node));
+        hosts.filter_map(|node| domains.of(node)).for_each(|domain| *counts.entry(domain).or_default() += 1);
 
         // Whatever stays eligible is in a domain with no matching pod.
         counts.keys().for_each(|&domain| domains.remove_from(&mut eligible, domain));
@@ -57,17 +58,7 @@ pub(crate) fn selector_of<'a>(constraint: &'a SpreadConstraint, template: &Templ
     (!selector.is_empty()).then_some(selector)
 }
 
-/// Terminating pods do not count.
-pub(crate) fn count_by_domain(
-    world: &World,
-    domains: &Domains,
-    pods: impl Iterator<Item = PodRef>,
-    counts_on: impl Fn(NodeId) -> bool,
-) -> FxHashMap<usize, usize> {
-    let nodes = pods.filter(|&pod| world.state(pod) != State::Terminating).filter_map(|pod| world.node_of(pod));
-    let mut counts = FxHashMap::default();
-    nodes.filter(|&node| counts_on(node)).filter_map(|node| domains.of(node)).for_each(|domain| {
-        *counts.entry(domain).or_default() += 1;
-    });
-    counts
+/// The node of each pod. Terminating pods do not count for spread.
+pub(crate) fn running_on(world: &World, pods: impl Iterator<Item = PodRef>) -> impl Iterator<Item = NodeId> {
+    pods.filter(|&pod| world.state(pod) != State::Terminating).filter_map(|pod| world.node_of(pod))
 }

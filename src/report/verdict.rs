@@ -1,4 +1,4 @@
-//! What the verdict names, and the four figures under it, each of which leads to its section.
+//! The verdict, and the four figures under it, each of which leads to its section.
 
 use advise::check::{self, Severity};
 use advise::plan::{Outcome, Plan};
@@ -14,6 +14,15 @@ pub struct Tile {
     pub tone: Tone,
     pub figure: String,
     pub detail: String,
+}
+
+pub fn headline(plan: &Plan) -> (Tone, &'static str) {
+    match plan.safe {
+        _ if plan.taint.is_none() => (Tone::Neutral, "No control-plane node to isolate"),
+        true if plan.steps.is_empty() => (Tone::Good, "Safe, and the control plane has its taint already"),
+        true => (Tone::Good, "Safe to isolate the control plane"),
+        false => (Tone::Bad, "Not safe to isolate the control plane"),
+    }
 }
 
 /// The workloads and Services that keep the plan from being safe.
@@ -67,9 +76,10 @@ fn outages(answers: &Answers) -> Tile {
 }
 
 fn quorum(report: &quorum::Report) -> Tile {
-    let survives = match report.is_fragile() {
-        true => Some(false),
-        false => report.survives_any_member,
+    let tone = match report.survives_any_member {
+        _ if report.is_fragile() => Tone::Bad,
+        Some(_) => Tone::Good,
+        None => Tone::Neutral,
     };
     let figure = match (report.survives_any_member, report.survives_any_zone) {
         (Some(false), _) => "No voter to spare",
@@ -80,5 +90,5 @@ fn quorum(report: &quorum::Report) -> Tile {
     };
     let size = report.voters.map(|voters| crate::text::quorum::size(quorum::Size::of(voters)));
     let detail = size.unwrap_or_else(|| "No voter is among the nodes".to_owned());
-    Tile { section: "quorum", title: "Quorum", tone: Tone::good_if(survives), figure: figure.to_owned(), detail }
+    Tile { section: "quorum", title: "Quorum", tone, figure: figure.to_owned(), detail }
 }

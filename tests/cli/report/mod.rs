@@ -82,13 +82,19 @@ fn the_matrix_tells_what_stays_down_from_what_comes_back() {
 
 #[test]
 fn a_cluster_that_cannot_be_isolated_still_gets_a_page() {
-    for sketch in [Sketch::with_nodes(0, 2), Sketch::with_nodes(1, 0)] {
-        run_on(&sketch, "report")
-            .exits(0)
-            .says("Not safe to isolate")
-            .says("no taint is advised")
-            .says("No pod was read");
+    for (control_plane, workers, headline) in
+        [(0, 2, "No control-plane node to isolate"), (1, 0, "Not safe to isolate")]
+    {
+        let ran = run_on(&Sketch::with_nodes(control_plane, workers), "report").exits(0);
+        ran.says(headline).says("no taint is advised").says("No pod was read");
     }
+}
+
+#[test]
+fn a_tainted_control_plane_is_not_offered_its_taint_again() {
+    let sketch = Sketch::with_nodes(1, 1).with(deployment("shop/api").on(&["worker-1"]));
+    let sketch = sketch.tainted("cp-", &["node-role.kubernetes.io/control-plane:NoSchedule"]);
+    run_on(&sketch, "report").exits(0).says("Safe, and the control plane has its taint already");
 }
 
 #[test]

@@ -1,11 +1,16 @@
-use cluster::{Cluster, Kind, LabelSelector, Labels, NodeSet, PodAffinityTerm, Text};
+use std::borrow::Cow;
+
+use cluster::{Cluster, Kind, LabelSelector, Labels, NodeSet, PodAffinityTerm, Text, Version};
 
 use super::{Doubt, Gate, Reason};
 use crate::{PodRef, Template, World};
 
+/// The release that brought kubernetes/kubernetes#141526.
+const WIDENS_NAMESPACE_SELECTORS: Version = Version(34);
+
 pub(super) fn restrict(world: &World, template: &Template, gate: &mut Gate) {
     require_affinity(world, template, gate);
-    for term in template.spec.required_anti_affinity() {
+    for term in as_applied(world, template.spec.required_anti_affinity()).iter() {
         let reason = |key, other| Reason::AntiAffinity { key, other };
         match world.crowd_matching(term, &template.namespace) {
             Some(crowd) => bar_around_crowd(world, term, &crowd.hosts, gate, reason),
@@ -24,9 +29,22 @@ pub(super) fn restrict(world: &World, template: &Template, gate: &mut Gate) {
     });
 }
 
+/// Such a scheduler also tries the incoming pod's namespace selectors on an empty set of labels, so that one made only
+/// of `NotIn` and `DoesNotExist` covers every namespace. The terms of bound pods are not affected.
+fn as_applied<'t>(world: &World, terms: &'t [PodAffinityTerm]) -> Cow<'t, [PodAffinityTerm]> {
+    let is_negative = |selector: &LabelSelector| !selector.is_empty() && selector.matches(&Labels::default());
+    let mut applied = Cow::Borrowed(terms);
+    for (index, term) in terms.iter().enumerate().filter(|_| world.model.version >= WIDENS_NAMESPACE_SELECTORS) {
+        if term.namespace_selector.as_ref().is_some_and(is_negative) {
+            applied.to_mut()[index].namespace_selector = Some(LabelSelector::default());
+        }
+    }
+    applied
+}
+
 /// Only a pod that matches every term counts.
 fn require_affinity(world: &World, template: &Template, gate: &mut Gate) {
-    let (cluster, terms) = (world.model.cluster, template.spec.required_affinity());
+    let (cluster, terms) = (world.model.cluster, &*as_applied(world, template.spec.required_affinity()));
     let Some((first, others)) = terms.split_first() else { return };
     let matches_all = |terms: &[PodAffinityTerm], namespace, labels| {
         terms.iter().all(|term| term_matches(cluster, term, &template.namespace, namespace, labels))

@@ -97,7 +97,7 @@ impl<'m> Prepared<'m> {
         taint_toleration::restrict(world, template, &mut gate);
         node_affinity::restrict(world, template, &mut gate);
         volume_binding::restrict(world, &claims, &mut gate);
-        volume_zone::restrict(world, &claims, &mut gate);
+        volume_zone::restrict(world, template, &claims, &mut gate);
         let needs_only_room = template.spec.host_ports().next().is_none()
             && claims.is_empty()
             && !template.spec.volumes.iter().any(volume_restrictions::is_disk);

@@ -2,7 +2,7 @@ use cluster::{NodeSet, PersistentVolume, Text, keys};
 
 use super::claims::Claims;
 use super::{Gate, Reason};
-use crate::{Model, World};
+use crate::{Model, Template, World};
 
 /// Each label that places a volume, with the node label that stands in where a node lacks it.
 const PLACES: [(&str, &str); 4] = [
@@ -12,8 +12,10 @@ const PLACES: [(&str, &str); 4] = [
     (keys::REGION, keys::REGION),
 ];
 
-pub(super) fn restrict(world: &World, claims: &Claims, gate: &mut Gate) {
-    for (claim, volume) in &claims.bound {
+/// Unlike the other volume filters, this one overlooks the claims of ephemeral volumes.
+pub(super) fn restrict(world: &World, template: &Template, claims: &Claims, gate: &mut Gate) {
+    let is_named = |name: &Text| template.spec.claim_names().any(|own| own == name);
+    for (claim, volume) in claims.bound.iter().filter(|(claim, _)| is_named(&claim.metadata.name)) {
         for (key, wanted, allowed) in zones_of(world.model, volume) {
             let claim = &claim.metadata.name;
             gate.allow_only(&allowed, || Reason::VolumeZone {

@@ -53,7 +53,7 @@ struct Run<'w, 'm> {
 
 /// `queue` is in order of arrival. Higher priorities overtake, and refused pods are tried again while anything changes.
 pub(crate) fn settle(world: &mut World, mut queue: Vec<Waiting>, rng: &mut Rng) -> Settled {
-    let ample = queue.len().clamp(2, SAMPLE);
+    let (cluster, ample) = (world.model.cluster, queue.len().clamp(2, SAMPLE));
     let mut run = Run {
         world,
         rng,
@@ -65,7 +65,8 @@ pub(crate) fn settle(world: &mut World, mut queue: Vec<Waiting>, rng: &mut Rng) 
     queue.iter().for_each(|waiting| run.owe(waiting));
     let is_alone = queue.len() == 1;
     loop {
-        queue.sort_by_key(|waiting| Reverse(waiting.template.priority()));
+        // A nominated pod holds its room against pods of its own priority.
+        queue.sort_by_key(|waiting| Reverse((waiting.template.priority(), waiting.template.is_nominated(cluster))));
         let (mut refused, mut later, mut has_changed) = (FxHashSet::default(), Vec::new(), false);
         for waiting in queue {
             let key = Arc::as_ptr(&waiting.template);

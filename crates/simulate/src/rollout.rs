@@ -8,7 +8,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::queue::ordinal;
-use crate::{PodRef, State, Template, TemplateFix, World, daemon};
+use crate::{PodRef, State, Template, TemplateFix, World, daemon, trials};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rollout {
@@ -96,6 +96,11 @@ pub fn drift(world: &mut World, seed: u64) {
     }
 }
 
+/// Whether pending pods compete for the room that a rollout frees.
+pub fn has_rivals(world: &World) -> bool {
+    !trials::rivals(world.model).is_empty()
+}
+
 fn running(world: &World, id: WorkloadId) -> Vec<PodRef> {
     world.pods_of(id).filter(|&pod| world.state(pod) != State::Terminating).collect()
 }
@@ -127,6 +132,12 @@ impl Player<'_> {
         let is_on_a_dead_node = world.node_of(pod).is_some_and(|node| world.down().contains(node));
         world.set_state(pod, if is_on_a_dead_node { State::Terminating } else { State::Gone });
         self.result.lowest_ready = self.result.lowest_ready.min(world.ready_pods(self.id));
+        // Pods that are pending already are ahead in the queue for the room that this one leaves.
+        for rival in trials::rivals(world.model).iter().filter(|rival| rival.workload != self.id) {
+            if !world.has_created(rival) {
+                world.place(rival, State::Ready, &mut self.rng);
+            }
+        }
     }
 
     /// A run, or a start from zero, works if one pod can be placed once the last run's pods are gone.

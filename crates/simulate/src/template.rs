@@ -158,6 +158,11 @@ impl Template {
         self.spec.priority.unwrap_or(0)
     }
 
+    /// Whether it is a pending pod for which the scheduler is making room by preemption.
+    pub(crate) fn is_nominated(&self, cluster: &cluster::Cluster) -> bool {
+        self.existing.is_some_and(|pod| !cluster[pod].nominated_node_name.is_empty())
+    }
+
     /// Whether it names its node, and so never meets the scheduler.
     pub fn skips_the_scheduler(&self) -> bool {
         !self.spec.node_name.is_empty()

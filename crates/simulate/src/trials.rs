@@ -15,7 +15,7 @@ use crate::{Model, Template, World};
 const MOST_TRIALS: usize = 96;
 /// With fewer trials than this, agreement between them shows little.
 const ENOUGH_TRIALS: usize = 8;
-/// Pending pods times nodes.
+/// Pending pods, times the nodes or pods for which each is tried again.
 const MOST_SECOND_CHANCES: usize = 10_000;
 
 /// What becomes of one workload, in the worst order that we found.
@@ -168,16 +168,20 @@ fn pending_pods<'m>(model: &'m Model) -> &'m PendingPods {
         let (cluster, world) = (model.cluster, std::cell::LazyCell::new(|| World::new(model)));
         let pending = cluster.pod_ids().filter(|&pod| cluster[pod].is_waiting_for_a_node());
         let templates = pending.map(|pod| Arc::new(Template::of_pod(model, pod)));
-        let (hopeful, mut refused): (Vec<_>, Vec<_>) =
-            templates.filter(|template| doubts(&world, template).is_empty()).partition(|template| {
-                let is_nominated = template.existing.is_some_and(|pod| !cluster[pod].nominated_node_name.is_empty());
-                is_nominated || world.has_room_for(template)
-            });
+        let (hopeful, mut refused): (Vec<_>, Vec<_>) = templates
+            .filter(|template| doubts(&world, template).is_empty())
+            .partition(|template| template.is_nominated(cluster) || world.has_room_for(template));
         if refused.len() * cluster.nodes.len() > MOST_SECOND_CHANCES {
             refused.clear();
         }
         PendingPods { hopeful, refused }
     })
+}
+
+/// The pending pods that have no node today, where it is affordable to try each again at every step of a rollout.
+pub(crate) fn rivals<'m>(model: &'m Model) -> &'m [Arc<Template>] {
+    let refused = &pending_pods(model).refused;
+    if refused.len() * model.cluster.pods.len() <= MOST_SECOND_CHANCES { refused } else { &[] }
 }
 
 /// The pending pods that have no node today, but get their chance now that other pods have left.

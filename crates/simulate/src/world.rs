@@ -268,6 +268,10 @@ impl World<'_> {
         self.origin(pod).ok()
     }
 
+    pub(crate) fn has_created(&self, template: &Arc<Template>) -> bool {
+        self.batch_of_template.contains_key(&Arc::as_ptr(template).addr())
+    }
+
     /// `None` for one of the cluster's own pods.
     pub fn template_of(&self, pod: PodRef) -> Option<&Arc<Template>> {
         self.origin(pod).err().map(|(batch, _)| &self.batches[batch].template)

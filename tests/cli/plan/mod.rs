@@ -2,6 +2,7 @@
 
 mod choices;
 mod outcomes;
+mod room;
 mod steps;
 
 use serde_json::Value;

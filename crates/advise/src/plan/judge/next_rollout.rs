@@ -30,7 +30,9 @@ impl Judge<'_, '_> {
             return judgement.find(Outcome::Unknown, when, explain::doubt(doubt));
         }
         let is_changed = case.fix.is_some() || !judgement.leaving_later.is_empty();
-        let is_plain = !is_changed && workload.r#type != WorkloadType::DaemonSet && is_plain(&template);
+        let is_contested = !self.later.is_empty() && rollout::has_rivals(&self.today);
+        let is_plain =
+            !is_changed && !is_contested && workload.r#type != WorkloadType::DaemonSet && is_plain(&template);
         if doubts.iter().any(filters::Doubt::voids_refusals)
             || (is_plain && self.after.iter().chain(&self.later).all(|it| it.has_room_for(&template)))
         {

@@ -1,0 +1,78 @@
+//! Who gets the last room on the workers.
+
+use cluster::keys;
+use serde_json::json;
+use sketch::{Sketch, daemon_set, deployment, node, pod};
+
+use super::{fate, plan};
+use crate::support::{named, run_on};
+
+/// Every node has two processors.
+fn small_nodes(workers: usize) -> Sketch {
+    let workers = (1..=workers).map(|number| node(&format!("worker-{number}")));
+    let nodes = workers.chain([node("cp-1").control_plane()]).map(|node| node.size("2", "8Gi"));
+    Sketch::default().with(nodes.collect::<Vec<_>>())
+}
+
+fn recreated(name: &str, cpu: &str, nodes: &[&str]) -> sketch::WorkloadSketch {
+    let strategy = json!({"spec": {"strategy": {"type": "Recreate"}}});
+    deployment(&format!("app/{name}")).on(nodes).requests(cpu, "64Mi").patch(strategy)
+}
+
+#[test]
+fn a_daemon_set_breaks_when_moved_pods_leave_no_room_for_its_surge() {
+    let with_update = |update| {
+        let agent = daemon_set("app/agent").on(&["cp-1", "worker-1"]).requests("400m", "64Mi").tolerates_everything();
+        let agent = agent.patch(json!({"spec": {"updateStrategy": {"rollingUpdate": update}}}));
+        fate(&plan(&small_nodes(1).with(agent).with(recreated("web", "700m", &["cp-1", "worker-1"])), ""), "agent")
+    };
+    assert_eq!(with_update(json!({"maxSurge": 1, "maxUnavailable": 0})), "breaks 2>2 nextRollout");
+    assert_eq!(with_update(json!({"maxUnavailable": 1})), "stays 2>2");
+}
+
+#[test]
+fn a_surge_that_fits_only_while_nothing_else_moves_is_at_risk() {
+    let web = deployment("app/web").on(&["cp-1"]).requests("900m", "64Mi");
+    let on_worker_1 = web.selects(keys::HOSTNAME, "worker-1").on(&["worker-1"]);
+    let sketch = small_nodes(2).with(on_worker_1).with(recreated("roamer", "400m", &["worker-2"]));
+    let sketch = sketch.with(recreated("mover", "1500m", &["cp-1"]));
+    assert_eq!(fate(&plan(&sketch, ""), "mover"), "moves 1>1 nextRestart");
+    assert_eq!(fate(&plan(&sketch, ""), "web"), "unknown 1>1 nextRollout");
+}
+
+#[test]
+fn a_nominated_pod_keeps_its_room_against_its_equals() {
+    let with_status = |status| {
+        let waiting = pod("app/waiting").on(&[""]).requests("1500m", "64Mi").pods(json!({"status": status}));
+        fate(&plan(&small_nodes(1).with(waiting).with(recreated("web", "1500m", &["cp-1"])), ""), "web")
+    };
+    assert_eq!(with_status(json!({"nominatedNodeName": "worker-1"})), "breaks 1>0 nextRestart");
+    assert_eq!(with_status(json!({})), "unknown 1>0 nextRestart");
+}
+
+#[test]
+fn a_pending_pod_takes_the_room_that_others_leave() {
+    let tolerant = recreated("tolerant", "1500m", &[""]).selects(keys::CONTROL_PLANE, "").tolerates_everything();
+    let plan = plan(&small_nodes(1).with(tolerant).with(recreated("web", "1", &["cp-1"])), "");
+    assert_eq!((fate(&plan, "tolerant").as_str(), &plan["safe"]), ("stays 0>1", &json!(true)));
+}
+
+#[test]
+fn no_fix_is_offered_whose_restart_would_lose_its_room_to_a_pending_pod() {
+    let fix_with = |others: Vec<_>| {
+        let sketch = small_nodes(1).with(recreated("web", "1500m", &["cp-1", "worker-1"])).with(others);
+        named(&plan(&sketch, "")["workloads"], "web")["fix"]["type"].clone()
+    };
+    assert_eq!(fix_with(vec![]), "tolerate");
+    assert_eq!(fix_with(vec![recreated("waiting", "1", &[""])]), json!(null));
+}
+
+#[test]
+fn an_autoscaler_is_mentioned_only_where_room_is_short() {
+    let sketch = |cpu| {
+        let autoscaler = deployment("kube-system/cluster-autoscaler").on(&["worker-1"]);
+        small_nodes(1).with(autoscaler).with(recreated("web", cpu, &["cp-1", "worker-1"]))
+    };
+    let mentions_it = |cpu| run_on(&sketch(cpu), "plan -o json").json()["notes"].to_string().contains("may add nodes");
+    assert_eq!([mentions_it("1500m"), mentions_it("500m")], [true, false]);
+}

@@ -73,6 +73,7 @@ fn ignoring_taints(controller: &Controller) -> impl Iterator<Item = usize> {
 /// The fixes that the policy asks for. One that is in place already needs nothing, so that a command can be run twice.
 pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result<Fixes, PlanError> {
     let mut chosen = Fixes::new();
+    let is_applied = stage.nodes.iter().all(|node| stage.survey.cluster[node].spec.taints.contains(&plain.taint));
     // Harm that the taint has done already does not block, but can still be repaired.
     let repairs = LazyCell::new(|| {
         let untainted = stage.without(&plain.taint);
@@ -87,8 +88,10 @@ pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result
         let outcome = plain.judgements.get(&id).map_or(Outcome::Stays, |judgement| judgement.outcome);
         let why = match patchable(stage, id) {
             Err(why) => why,
+            Ok(controller) if has_a_fix(controller, &plain.taint) && (is_applied || outcome > Outcome::Shrinks) => {
+                continue;
+            }
             Ok(_) if outcome <= Outcome::Shrinks => "neither nodeTaintsPolicy: Honor nor a toleration would save it",
-            Ok(controller) if has_a_fix(controller, &plain.taint) => continue,
             Ok(_) if let Some(fix) = repairs.get(&id) => {
                 chosen.insert(id, fix.clone());
                 continue;

@@ -24,6 +24,8 @@ pub struct Mismatch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Verdict,
+    /// `fits` was null for a pod that the scheduler tried.
+    NoVerdict,
     Count,
     Eviction,
     /// A plan called safe left a new pod Pending.
@@ -94,7 +96,7 @@ impl Judge<'_> {
             }
             // Everything that the scheduler tries here is within the model, so declining to answer is wrong too.
             _ => self.mismatches.push(Mismatch {
-                kind: Kind::Verdict,
+                kind: if verdict["fits"].is_null() { Kind::NoVerdict } else { Kind::Verdict },
                 subject: pod.to_owned(),
                 node: Some(node.to_owned()),
                 detail: format!("predicted {} {}, observed {real:?}", verdict["fits"], verdict["reasons"]),

@@ -59,7 +59,7 @@ pub struct Aftermath {
     pub workloads: BTreeMap<String, Fate>,
     /// For each pod of a lost node, whether it was evicted.
     pub evicted: BTreeMap<String, bool>,
-    /// Whether the node controller held back from evicting a lost node.
+    /// Whether the node controller stopped evicting, because most of a zone was lost.
     pub has_stalled: bool,
 }
 

@@ -18,7 +18,9 @@ pub fn shrink(
 ) -> Record {
     let mut smallest = record.clone();
     let still_differs = |objects: &[Value]| {
-        let is_the_same = |other: &Mismatch| (other.kind, &other.subject) == (mismatch.kind, &mismatch.subject);
+        let is_the_same = |other: &Mismatch| {
+            (other.kind, &other.subject, &other.node) == (mismatch.kind, &mismatch.subject, &mismatch.node)
+        };
         // A cut that cannot be played, such as one with no node left, is simply a bad cut.
         let Ok(record) = bench.play(&Case { objects: objects.to_vec(), ..case.clone() }, product) else { return false };
         let differs = compare(&record, product, &mut Tally::default()).is_ok_and(|all| all.iter().any(is_the_same));

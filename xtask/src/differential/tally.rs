@@ -57,7 +57,7 @@ pub struct Unknowns {
 
 impl Tally {
     pub fn verdicts(&self) -> usize {
-        self.fits + self.refusals + self.wrong(Kind::Verdict)
+        self.fits + self.refusals + self.wrong_verdicts()
     }
 
     /// Why a run of some length proves too little, even with no mismatch.
@@ -83,10 +83,14 @@ impl Tally {
         self.mismatches.get(&kind).copied().unwrap_or(0)
     }
 
+    fn wrong_verdicts(&self) -> usize {
+        self.wrong(Kind::Verdict) + self.wrong(Kind::NoVerdict)
+    }
+
     fn verdict_rows(&self) -> Vec<(String, String)> {
         let mut rows = vec![
             row("Pod-and-node verdicts", self.verdicts()),
-            row("  mismatches", self.wrong(Kind::Verdict)),
+            row("  mismatches", self.wrong_verdicts()),
             row("  fits", share(self.fits, self.verdicts())),
         ];
         let alone = |filter: &str| self.decided_alone.get(filter).copied().unwrap_or(0);

@@ -12,18 +12,26 @@ pub struct Census {
     pub pods: Vec<Value>,
     /// As the API server has them now.
     workloads: Vec<Value>,
-    /// The nodes that have failed. Their pods serve nothing, whatever they last reported.
-    down: BTreeSet<String>,
+    failed: Failed,
+}
+
+#[derive(Clone, Default)]
+pub struct Failed {
+    /// Every node that was made to fail.
+    pub down: BTreeSet<String>,
+    /// Those of the outage under test. Their pods count as lost, although Kubernetes leaves the pods of a node that
+    /// reports Ready=False marked as ready.
+    pub lost: BTreeSet<String>,
 }
 
 impl Census {
-    pub fn take(api: &Api, workloads: &[Value], down: &BTreeSet<String>) -> Result<Self> {
+    pub fn take(api: &Api, workloads: &[Value], failed: &Failed) -> Result<Self> {
         let current = |workload: &Value| match text(&workload["kind"]) {
             "Pod" | "CronJob" => Ok(workload.clone()),
             _ => api.get(&path_of(workload)),
         };
         let workloads = workloads.iter().map(current).collect::<Result<_>>()?;
-        Ok(Self { workloads, pods: api.list("/api/v1/pods?labelSelector=app")?, down: down.clone() })
+        Ok(Self { workloads, pods: api.list("/api/v1/pods?labelSelector=app")?, failed: failed.clone() })
     }
 
     pub fn ready(&self, workload: &Value) -> u64 {
@@ -59,7 +67,7 @@ impl Census {
     /// Whether a kubelet, the scheduler or a controller is known to have work left.
     pub fn is_busy(&self) -> bool {
         let is_in_flight = |pod: &Value| match pod["spec"]["nodeName"].as_str() {
-            Some(node) => !self.down.contains(node) && !self.serves(pod),
+            Some(node) => !self.failed.down.contains(node) && !self.serves(pod),
             None => scheduling_failure(pod) != Some("Unschedulable"),
         };
         self.pods.iter().any(is_in_flight) || self.workloads.iter().any(|workload| self.controller_has_work(workload))
@@ -93,12 +101,12 @@ impl Census {
     }
 
     fn serves(&self, pod: &Value) -> bool {
-        is_ready(pod) && !is_deleted(pod) && !self.down.contains(text(&pod["spec"]["nodeName"]))
+        is_ready(pod) && !is_deleted(pod) && !self.failed.lost.contains(text(&pod["spec"]["nodeName"]))
     }
 
     /// Terminating on a node that will never finish the job.
     fn is_abandoned(&self, pod: &Value) -> bool {
-        is_deleted(pod) && self.down.contains(text(&pod["spec"]["nodeName"]))
+        is_deleted(pod) && self.failed.down.contains(text(&pod["spec"]["nodeName"]))
     }
 }
 

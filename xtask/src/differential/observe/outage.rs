@@ -1,7 +1,5 @@
 //! Lets nodes fail, and the real node controller react.
 
-use std::time::{Duration, Instant};
-
 use anyhow::Result;
 use serde_json::Value;
 
@@ -11,13 +9,13 @@ use crate::differential::case::{Failure, Loss, items, name_of, short_name};
 use crate::differential::record::Observed;
 use crate::lab::{PATIENCE, text, wait_for};
 
-/// The node controller looks every second, so a failed node that it leaves alone this long is being spared.
-const STALLED: Duration = Duration::from_secs(5);
+const CONTROLLERS: &str = "kube-controller-manager";
 
 pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<String>, Observed)> {
-    let is_newly_lost = |node: &str| loss.nodes.iter().any(|lost| lost == node) && !stage.down.contains(node);
+    let is_newly_lost = |node: &str| loss.nodes.iter().any(|lost| lost == node) && !stage.failed.down.contains(node);
     let struck: Vec<_> =
         before.census.pods.iter().filter(|pod| is_newly_lost(text(&pod["spec"]["nodeName"]))).collect();
+    stage.failed.lost = loss.nodes.iter().filter(|node| is_newly_lost(node)).cloned().collect();
     let has_stalled = stage.lose(loss)?;
     let mut aftermath = stage.aftermath(before)?;
     aftermath.has_stalled = has_stalled;
@@ -37,13 +35,16 @@ pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<S
 }
 
 impl Stage {
-    /// Returns once the evictions are over, with whether the node controller spared any of the nodes.
+    /// Returns once the evictions are over, with whether the node controller says that it has stopped evicting.
     pub fn lose(&mut self, loss: &Loss) -> Result<bool> {
-        let names: Vec<_> = loss.nodes.iter().filter(|&node| self.down.insert(node.clone())).collect();
+        let names: Vec<_> = loss.nodes.iter().filter(|&node| self.failed.down.insert(node.clone())).collect();
         let lost = || -> Result<Vec<Value>> {
             let nodes = self.lab.list("/api/v1/nodes")?.into_iter();
             Ok(nodes.filter(|node| names.iter().any(|name| *name == name_of(node))).collect())
         };
+        let logged = self.lab.log(CONTROLLERS).len();
+        let has_stalled =
+            || self.lab.log(CONTROLLERS).get(logged..).is_some_and(|new| new.contains("PartialDisruption"));
         self.while_holding_the_scheduler(|| {
             for node in &names {
                 match loss.failure {
@@ -54,15 +55,14 @@ impl Stage {
             }
             let all_have = |effect| Ok(lost()?.iter().all(|node| failure_taint(node, effect).is_some()));
             wait_for("the nodes to fail", PATIENCE, || all_have("NoSchedule"))?;
+            wait_for("eviction to start or stall", PATIENCE, || Ok(has_stalled() || all_have("NoExecute")?))?;
             self.catch_up()?;
-            let failed = Instant::now();
-            wait_for("eviction to start", PATIENCE, || Ok(all_have("NoExecute")? || failed.elapsed() > STALLED))?;
             for node in lost()? {
                 if let Some(taint) = failure_taint(&node, "NoExecute") {
                     self.wait_for_evictions(name_of(&node), taint, loss.failure == Failure::NoNetwork)?;
                 }
             }
-            Ok(!all_have("NoExecute")?)
+            Ok(has_stalled())
         })
     }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::census::{Census, scheduling_failure};
+use super::census::{Census, Failed, scheduling_failure};
 use super::extender::Extender;
 use crate::differential::case::{Scenario, full_name, is_workload, items, name_of};
 use crate::differential::record::{Aftermath, Fate};
@@ -44,8 +44,7 @@ pub struct Stage {
     pub lab: Lab,
     pub version: String,
     pub workloads: Vec<Value>,
-    /// The nodes that were made to fail.
-    pub down: BTreeSet<String>,
+    pub failed: Failed,
     started: Instant,
     has_lost_a_healthy_node: bool,
     is_scheduler_held: Arc<AtomicBool>,
@@ -76,14 +75,14 @@ impl Stage {
             toleration_seconds: 1,
             node_monitor_grace: Duration::from_secs(4),
             scheduler_config: json!({"extenders": extender.config(), "podMaxBackoffSeconds": 1}),
-            controller_flags: vec!["--node-eviction-rate=10".into()],
+            controller_flags: vec!["--node-eviction-rate=2".into()],
             ..LabOptions::default()
         })?;
         Ok(Self {
             lab,
             version: version.into(),
             workloads: Vec::new(),
-            down: BTreeSet::new(),
+            failed: Failed::default(),
             started: Instant::now(),
             has_lost_a_healthy_node: false,
             is_scheduler_held,
@@ -121,7 +120,7 @@ impl Stage {
         self.clear()?;
         self.lab.stop_controllers();
         let is_down = |object: &&Value| object["kind"] == "Node" && !crate::lab::is_ready(object);
-        self.down = dump.iter().filter(is_down).map(|node| name_of(node).to_owned()).collect();
+        self.failed.down = dump.iter().filter(is_down).map(|node| name_of(node).to_owned()).collect();
         self.while_holding_the_scheduler(|| self.lab.load(dump).and_then(|()| self.lab.start_controllers()))
     }
 
@@ -138,7 +137,7 @@ impl Stage {
             }
             Ok(is_empty)
         })?;
-        std::mem::take(&mut self.down).iter().for_each(|node| self.lab.kubelets().power_on(node));
+        std::mem::take(&mut self.failed).down.iter().for_each(|node| self.lab.kubelets().power_on(node));
         Ok(())
     }
 
@@ -174,7 +173,7 @@ impl Stage {
     }
 
     pub fn census(&self, workloads: &[Value]) -> Result<Census> {
-        Census::take(&self.lab, workloads, &self.down)
+        Census::take(&self.lab, workloads, &self.failed)
     }
 
     pub fn settle(&self) -> Result<Census> {
@@ -231,7 +230,7 @@ impl Stage {
         let has_failed = |node: &Value| {
             let is_news =
                 |each: &Value| each["type"] == "Ready" && text(&each["lastTransitionTime"]) != NODES_READY_SINCE;
-            !self.down.contains(name_of(node)) && items(&node["status"]["conditions"]).iter().any(is_news)
+            !self.failed.down.contains(name_of(node)) && items(&node["status"]["conditions"]).iter().any(is_news)
         };
         self.has_lost_a_healthy_node || self.lab.list("/api/v1/nodes").is_ok_and(|nodes| nodes.iter().any(has_failed))
     }

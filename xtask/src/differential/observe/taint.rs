@@ -35,7 +35,13 @@ pub fn observe(
     for workload in stage.workloads.clone() {
         let fate = fate_of(&mut aftermath, &workload);
         let is_a_surprise = !blocking(&plan).any(|outlook| outlook["name"] == name_of(&workload));
-        if is_a_surprise && fate.was_left_pending() && (plan["safe"] == true || fate.was_left_pending_by_itself()) {
+        // A restart that the plan itself asks for has no excuse.
+        let is_fixed = arguments.contains(&full_name(&workload["kind"], &workload["metadata"]));
+        if is_a_surprise
+            && !is_fixed
+            && fate.was_left_pending()
+            && (plan["safe"] == true || fate.was_left_pending_by_itself())
+        {
             stage.restore(&before.dump)?;
             fate.is_stuck_without_the_taint = match fate.restart {
                 Restart::NotTried => !comes_back(stage, &workload, taint, fate.pending_before)?,

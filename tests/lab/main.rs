@@ -6,6 +6,7 @@ pub mod support;
 mod admission;
 mod apply;
 mod controller;
+mod differential;
 mod etcd_quorum;
 mod export;
 mod input;

@@ -47,7 +47,7 @@ fn sweep(page: &mut Page, scenarios: &[Scenario]) {
         let wait = interrupted.iter().filter_map(|it| it.back_after_seconds).max().map(duration).unwrap_or_default();
         let not_back = dns_first(scenario.workloads.iter().filter(|it| it.is_not_back()));
         let counted = |it: &Impact| match (it.outcome, it.ready_before) {
-            (_, 0) => format!("{} (next run)", name(it)),
+            (_, 0) if it.workload.kind == "CronJob" => format!("{} (next run)", name(it)),
             (Outcome::Unknown, _) => format!("{} (unknown)", name(it)),
             _ => format!("{} {}/{}", name(it), it.ready_after, it.ready_before),
         };

@@ -13,6 +13,10 @@ pub fn losses(page: &mut Page, losses: &[Loss]) {
         let ports = if loss.ports.len() == 1 { "port" } else { "ports" };
         let end = if loss.comes_back { "until pods are replaced".to_owned() } else { loss.when.to_string() };
         let (numbers, addresses) = (loss.ports.iter().format(", "), some_of(&loss.lost_addresses));
+        let end = match some_of(&loss.interrupted_addresses) {
+            none if none.is_empty() => end,
+            some => format!("{end} ({some} only until pods are replaced)"),
+        };
         vec![loss.object.to_string(), format!("{ports} {numbers} on {addresses}, {end}: {}", loss.reason)]
     };
     page.gap();

@@ -93,3 +93,25 @@ fn of_host_ports_only_those_of_the_web_block_a_plan() {
     assert_eq!(losses(&on_port(9100)), ["DaemonSet agent [9100] [192.0.2.11,192.0.2.12]"]);
     assert_eq!([&on_port(9100)["safe"], &on_port(443)["safe"]], [true, false]);
 }
+
+#[test]
+fn external_ips_count_on_a_service_of_any_type() {
+    let sketch = with_metal_lb("Local", "cp-1").patched("Service", "web", json!({"spec": {"externalIPs": ["192.0.2.11"]}}));
+    assert_eq!(losses(&plan(&sketch, "")), ["Service web [80] [192.0.2.11]"]);
+}
+
+#[test]
+fn losing_the_only_backend_silences_every_node_for_a_while() {
+    let spec = json!({"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]});
+    let sketch = Sketch::with_nodes(1, 1).with(deployment("app/web").on(&["worker-1"]));
+    let lost = scenario(&sketch.with(service("app/web", json!({"spec": spec}))), "--node worker-1");
+    assert_eq!(losses(&lost), ["Service web [30080] [192.0.2.21,192.0.2.11]"]);
+    assert_eq!(lost["traffic"][0]["interruptedAddresses"], json!(["192.0.2.11"]));
+}
+
+#[test]
+fn the_restart_that_a_fix_causes_can_take_an_address_along() {
+    let sketch = Sketch::with_nodes(2, 1).with(deployment("app/edge").on(&["cp-1", "cp-2"]).host_ports(&[80]));
+    let fixed = plan(&sketch, "--fix app/edge");
+    assert_eq!((fixed["traffic"][0]["lostAddresses"].as_array().unwrap().len(), &fixed["safe"]), (1, &json!(false)));
+}

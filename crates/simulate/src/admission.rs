@@ -61,7 +61,7 @@ fn resolve_priority(cluster: &Cluster, spec: &mut PodSpec) {
 }
 
 /// The test for an existing toleration ignores its operator and value, as upstream's does.
-fn add_default_tolerations(spec: &mut PodSpec) {
+pub(crate) fn add_default_tolerations(spec: &mut PodSpec) {
     for key in [keys::NOT_READY, keys::UNREACHABLE] {
         let covers = |own: &Toleration| {
             (own.key == key || own.key.is_empty()) && matches!(own.effect, Effect::NoExecute | Effect::Any)

@@ -1,6 +1,6 @@
 //! The taint eviction controller.
 
-use cluster::{Effect, PodSpec, Taint};
+use cluster::{Cluster, Effect, PodId, PodSpec, Taint, WorkloadType};
 
 /// How long a pod stays on a node with these taints; `None` is for good.
 ///
@@ -11,6 +11,20 @@ pub fn seconds_tolerated<'a>(spec: &PodSpec, taints: impl IntoIterator<Item = &'
         None => Some(0),
     };
     taints.into_iter().filter(|taint| taint.effect == Effect::NoExecute).filter_map(seconds).min()
+}
+
+/// The same for a stored pod. One written by hand lacks the tolerations that every real pod is given.
+pub(crate) fn seconds_of_pod(cluster: &Cluster, pod: PodId, taint: &Taint) -> Option<u64> {
+    if cluster[pod].spec.tolerates(taint) {
+        return seconds_tolerated(&cluster[pod].spec, [taint]);
+    }
+    let mut spec = PodSpec::clone(&cluster[pod].spec);
+    match cluster[cluster.workload_of(pod)].r#type {
+        WorkloadType::Static => return None,
+        WorkloadType::DaemonSet => crate::daemon::add_tolerations(&mut spec),
+        _ => crate::admission::add_default_tolerations(&mut spec),
+    }
+    seconds_tolerated(&spec, [taint])
 }
 
 /// Whether a pod could stay, and come back, on a node with this taint.

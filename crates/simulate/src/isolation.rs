@@ -24,13 +24,15 @@ pub struct Isolated<'m> {
     pub fates: BTreeMap<WorkloadId, Fate>,
     drained: World<'m>,
     queue: Vec<Waiting>,
+    /// Pods that tolerate the taint although their replacements will not.
+    lingering: Vec<(PodId, Arc<Template>)>,
 }
 
 pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Isolated<'m> {
     let (model, mut world) = (before.model, before.clone());
     world.taint(nodes, taint);
     let (mut leaving, mut queue) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    let mut fixed_templates = FxHashMap::default();
+    let (mut fixed_templates, mut lingering) = (FxHashMap::default(), Vec::new());
     for (node, pod) in nodes.iter().flat_map(|node| model.cluster.pods_on(node).iter().map(move |&pod| (node, pod))) {
         let (workload, state) = (model.cluster.workload_of(pod), world.state(pod.into()));
         let (r#type, fix) = (model.cluster[workload].r#type, fixes.get(&workload));
@@ -49,6 +51,8 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
             _ => Template::replacing(model, pod, fix),
         };
         if !must_leave(&world, (pod, node), &template, taint, fix) {
+            let is_replaced = !matches!(r#type, WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare);
+            lingering.extend((is_replaced && !withstands(&template.spec, taint)).then_some((pod, template)));
             continue;
         }
         world.set_state(pod.into(), gone);
@@ -66,7 +70,7 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
     queue.extend(new_daemon_pods(&world, nodes, fixes));
     let drained = world.clone();
     let fates = trials::run(&mut world, queue.clone());
-    Isolated { world, leaving, fates, drained, queue }
+    Isolated { world, leaving, fates, drained, queue, lingering }
 }
 
 fn must_leave(
@@ -114,6 +118,19 @@ impl<'m> Isolated<'m> {
         let mut world = self.drained.clone();
         trials::attempt(&mut world, &self.queue, trial);
         world
+    }
+
+    /// They will want the same room one day. One that finds none stays, and its own rollout then shows that.
+    pub fn restart_lingering_pods(&self, world: &mut World, seed: u64) {
+        let (mut pods, mut rng) = (self.lingering.clone(), fastrand::Rng::with_seed(seed));
+        rng.shuffle(&mut pods);
+        for (pod, template) in pods {
+            let (start, state) = (world.mark(), world.state(pod.into()));
+            world.set_state(pod.into(), State::Gone);
+            if state == State::Gone || world.place(&template, state, &mut rng).is_none() {
+                world.roll_back(start);
+            }
+        }
     }
 
     /// The lowest count of ready pods in any order.

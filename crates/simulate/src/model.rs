@@ -19,7 +19,9 @@ pub struct Model<'a> {
     pub version: Version,
     pub all_nodes: NodeSet,
     pub(crate) cordoned: NodeSet,
-    pub(crate) lowest_priority: i32,
+    lowest_priority: i32,
+    /// A ready node of which the input does not say how much it holds.
+    pub(crate) node_of_unknown_size: Option<Text>,
     labels: Vec<Labels>,
     allocatable: Vec<Amounts>,
     domains: FxHashMap<Text, OnceLock<Domains>>,
@@ -60,7 +62,8 @@ impl<'a> Model<'a> {
             all_nodes: NodeSet::first(cluster.nodes.len()),
             cordoned: cluster.nodes_where(|node| node.spec.unschedulable),
             lowest_priority: 0,
-            allocatable: cluster.nodes.iter().map(|node| Amounts::of(&node.status.allocatable)).collect(),
+ node_of_unknown_size: cluster.nodes.iter().find(|it| it.is_ready() && it.allocatable().is_empty()).map(|it| it.name().clone()),
+            allocatable: cluster.nodes.iter().map(|node| Amounts::of(node.allocatable())).collect(),
             domains: labels.iter().flat_map(Labels::iter).map(|(key, _)| (key.clone(), OnceLock::new())).collect(),
             no_domains: Domains::new("", &labels),
             labels,
@@ -115,6 +118,10 @@ impl<'a> Model<'a> {
 
     pub fn requests(&self, pod: PodId) -> &Amounts {
         &self.requests[self.requests_of_pod[pod.index()] as usize]
+    }
+
+    pub fn has_pods_below(&self, priority: i32) -> bool {
+        self.lowest_priority < priority
     }
 
     pub fn ready_pods(&self, workload: WorkloadId) -> usize {

@@ -19,7 +19,7 @@ pub(crate) struct Preempted {
 impl World<'_> {
     pub(crate) fn preempt(&mut self, template: &Arc<Template>, state: State, rng: &mut Rng) -> Option<Preempted> {
         let may_preempt = template.spec.preemption_policy != "Never" && !template.skips_the_scheduler();
-        if !may_preempt || template.priority() <= self.model.lowest_priority {
+        if !may_preempt || !self.model.has_pods_below(template.priority()) {
             return None;
         }
         let prepared = Prepared::new(self, template);

@@ -21,6 +21,18 @@ pub(crate) struct Waiting {
     pub turns_ready: bool,
 }
 
+impl Waiting {
+    /// `None` for a pod that nothing recreates.
+    pub fn for_victim(world: &World, victim: PodRef, was: State) -> Option<Self> {
+        let (model, replaces) = (world.model, world.id_of(victim));
+        let r#type = model.cluster[world.pod(victim).workload].r#type;
+        (r#type != WorkloadType::Bare).then_some(())?;
+        let template =
+            world.template_of(victim).cloned().or_else(|| Some(Template::replacing(model, replaces?, None)))?;
+        Some(Self { template, replaces, turns_ready: was == State::Ready })
+    }
+}
+
 /// A pod that found no node.
 #[derive(Clone, Debug)]
 pub struct Stuck {
@@ -113,7 +125,7 @@ impl Run<'_, '_> {
         } else if let Some(preempted) = self.world.preempt(template, state, self.rng) {
             for (victim, was) in preempted.victims.into_iter().filter(|&(_, was)| was != State::Terminating) {
                 self.settled.victims.push((victim, template.workload));
-                let replacement = self.replacement_of(victim, was);
+                let replacement = Waiting::for_victim(self.world, victim, was);
                 later.extend(replacement.inspect(|replacement| self.owe(replacement)));
             }
             preempted.pod
@@ -125,15 +137,6 @@ impl Run<'_, '_> {
             self.replaced.extend(waiting.replaces);
         }
         true
-    }
-
-    fn replacement_of(&self, victim: PodRef, was: State) -> Option<Waiting> {
-        let (model, replaces) = (self.world.model, self.world.id_of(victim));
-        let r#type = model.cluster[self.world.pod(victim).workload].r#type;
-        (r#type != WorkloadType::Bare).then_some(())?;
-        let template =
-            self.world.template_of(victim).cloned().or_else(|| Some(Template::replacing(model, replaces?, None)))?;
-        Some(Waiting { template, replaces, turns_ready: was == State::Ready })
     }
 
     fn is_ordered(&self, workload: WorkloadId) -> bool {

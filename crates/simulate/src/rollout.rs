@@ -7,7 +7,7 @@ use cluster::{Amount, Controller, WorkloadId, WorkloadType};
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::queue::ordinal;
+use crate::queue::{Waiting, ordinal};
 use crate::{PodRef, State, Template, TemplateFix, World, daemon, trials};
 
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,8 @@ pub struct Rollout {
     pub placed: usize,
     /// The fewest pods that were ready at any moment.
     pub lowest_ready: usize,
+    /// A workload that it preempts, and whose pod then does not come back.
+    pub strands: Option<WorkloadId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -29,14 +31,7 @@ pub struct Options<'a> {
 
 /// Leaves `world` as the rollout does. Static pods and bare pods have none to play.
 pub fn play(world: &mut World, id: WorkloadId, options: Options) -> Rollout {
-    let workload = &world.model.cluster[id];
-    let lowest_ready = world.ready_pods(id);
-    let mut player = Player {
-        rng: Rng::with_seed(options.seed),
-        id,
-        options,
-        result: Rollout { lowest_ready, ..Rollout::default() },
-    };
+    let (workload, mut player) = (&world.model.cluster[id], Player::new(world, id, options));
     match (workload.r#type, workload.controller.as_deref()) {
         (WorkloadType::DaemonSet, Some(daemon_set)) if surges(daemon_set) => player.surge_on_each_node(world),
         (WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare, _) => {}
@@ -45,15 +40,14 @@ pub fn play(world: &mut World, id: WorkloadId, options: Options) -> Rollout {
         _ if running(world, id).is_empty() => player.start_one(world),
         _ => player.replace_in_turn(world, running(world, id)),
     }
-    player.result
+    player.finish(world)
 }
 
 /// Deletes each of these pods, the highest ordinal first, and waits for its replacement.
 pub fn evict_in_turn(world: &mut World, id: WorkloadId, pods: Vec<PodRef>, options: Options) -> Rollout {
-    let result = Rollout { lowest_ready: world.ready_pods(id), ..Rollout::default() };
-    let mut player = Player { rng: Rng::with_seed(options.seed), id, options, result };
+    let mut player = Player::new(world, id, options);
     player.replace_in_turn(world, pods);
-    player.result
+    player.finish(world)
 }
 
 /// How many pods a Deployment's rollout may add, and how many it may lack.
@@ -110,9 +104,26 @@ struct Player<'a> {
     options: Options<'a>,
     rng: Rng,
     result: Rollout,
+    victims: Vec<(PodRef, State)>,
 }
 
-impl Player<'_> {
+impl<'a> Player<'a> {
+    fn new(world: &World, id: WorkloadId, options: Options<'a>) -> Self {
+        let result = Rollout { lowest_ready: world.ready_pods(id), ..Rollout::default() };
+        Self { rng: Rng::with_seed(options.seed), id, options, result, victims: Vec::new() }
+    }
+
+    /// Gives the pods that were pushed out the room that is left at the end.
+    fn finish(mut self, world: &mut World) -> Rollout {
+        for (victim, was) in self.victims.into_iter().filter(|&(_, was)| was != State::Terminating) {
+            let replacement = Waiting::for_victim(world, victim, was);
+            if replacement.and_then(|it| world.place(&it.template, was, &mut self.rng)).is_none() {
+                self.result.strands = Some(world.pod(victim).workload);
+            }
+        }
+        self.result
+    }
+
     fn next_template(&self, world: &World) -> Option<Arc<Template>> {
         Template::next(world.model, self.id, self.options.fix).map(Arc::new)
     }
@@ -120,7 +131,8 @@ impl Player<'_> {
     fn place(&mut self, world: &mut World, template: &Arc<Template>) -> bool {
         let mut pod = world.place(template, State::Ready, &mut self.rng).map(|placed| placed.pod);
         if pod.is_none() && self.options.may_preempt {
-            pod = world.preempt(template, State::Ready, &mut self.rng).map(|preempted| preempted.pod);
+            let preempted = world.preempt(template, State::Ready, &mut self.rng);
+ pod = preempted.inspect(|it| self.victims.extend(&it.victims)).map(|it| it.pod);
         }
         let has_started = pod.is_some_and(|pod| world.state(pod) == State::Ready);
         self.result.placed += usize::from(has_started);

@@ -86,12 +86,26 @@ impl Template {
         }
         let workload = &model.cluster[id];
         let controller = workload.controller.as_deref().or_else(|| newest_child(workload))?;
-        let (labels, spec) = (revised(workload, &controller.template().metadata.labels), &controller.template().spec);
-        let mut spec = PodSpec::clone(spec);
-        if let Some(first) = first_ordinal_claims(model, controller) {
-            spec.volumes = spec.volumes.iter().cloned().chain(first).collect();
-        }
-        Some(Self::admitted(model, id, labels, spec, fix))
+        Some(Self::of_ordinal(model, id, controller, 0, fix))
+    }
+
+    /// The pods that a StatefulSet wants, each with the claims that it has, whether or not the pod exists now.
+    pub fn of_each_ordinal(model: &Model, id: WorkloadId, fix: Option<&TemplateFix>) -> Vec<Self> {
+        let workload = &model.cluster[id];
+        let Some(controller) = workload.controller.as_deref() else {
+            return workload.pods.iter().map(|&pod| Self::updating(model, pod, fix)).collect();
+        };
+        // No more ordinals can have a claim than there are claims.
+        let claims = model.cluster.claims.in_namespace(&workload.namespace).count();
+        let ordinals = (0..controller.replicas()).take(claims + workload.pods.len());
+        ordinals.map(|ordinal| Self::of_ordinal(model, id, controller, ordinal, fix)).collect()
+    }
+
+    /// Only a StatefulSet's pods differ by ordinal.
+    fn of_ordinal(model: &Model, id: WorkloadId, controller: &Controller, ordinal: u32, fix: Option<&TemplateFix>) -> Self {
+        let mut spec = PodSpec::clone(&controller.template().spec);
+        spec.volumes = spec.volumes.iter().cloned().chain(claims_of_ordinal(model, controller, ordinal)).collect();
+        Self::admitted(model, id, revised(&model.cluster[id], &controller.template().metadata.labels), spec, fix)
     }
 
     fn after(model: &Model, id: PodId, is_rollout: bool, fix: Option<&TemplateFix>) -> Self {
@@ -188,16 +202,15 @@ fn revised(workload: &Workload, labels: &Labels) -> Labels {
     }
 }
 
-/// The claims that a StatefulSet with no pod has left behind, which its first pod would use again.
-fn first_ordinal_claims(model: &Model, controller: &Controller) -> Option<Vec<Volume>> {
+/// The claims that exist for one pod of a StatefulSet, which it would use again.
+fn claims_of_ordinal(model: &Model, controller: &Controller, ordinal: u32) -> Vec<Volume> {
     let volume = |template: &cluster::ClaimTemplate| {
-        let claim_name: Text = format!("{}-{}-0", template.metadata.name, controller.metadata.name).into();
+        let claim_name: Text = format!("{}-{}-{ordinal}", template.metadata.name, controller.metadata.name).into();
         model.cluster.claims.get(&controller.metadata.namespace, &claim_name)?;
         let persistent_volume_claim = Some(cluster::ClaimSource { claim_name });
         Some(Volume { name: template.metadata.name.clone(), persistent_volume_claim, ..Volume::default() })
     };
-    let volumes: Vec<_> = controller.spec.volume_claim_templates.iter().filter_map(volume).collect();
-    (!volumes.is_empty()).then_some(volumes)
+    controller.spec.volume_claim_templates.iter().filter_map(volume).collect()
 }
 
 /// Whether the pod came from the template that `maker` has now, so that any difference is admission's doing.

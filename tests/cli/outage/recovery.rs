@@ -144,3 +144,11 @@ fn an_unknown_target_gets_the_valid_choices() {
     home.run("outage --demo -l disk=ssd").exits(2).says("no node with the labels");
     home.run("outage --demo --by rack").exits(2).says("topology.kubernetes.io/zone");
 }
+
+#[test]
+fn a_pod_that_was_not_ready_can_still_be_lost_for_good() {
+    let unready = |workload: WorkloadSketch| on_worker(workload).pods(json!({"status": {"conditions": []}}));
+    let sketch = Sketch::with_nodes(1, 2).with(vec![unready(stateful_set("app/db")), unready(deployment("app/web"))]);
+    let lost = scenario(&sketch, "--node worker-1");
+    assert_eq!([fate(&lost, "db"), fate(&lost, "web")], ["down 0>0>0", "recovers 0>0>0"]);
+}

@@ -54,3 +54,10 @@ fn losing_most_of_a_zone_evicts_nothing_and_losing_all_of_it_does() {
         one_zone.patched("Node", "worker", json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "b"}}}));
     assert_eq!(fate(&scenario(&own_zone, "--zone b"), "web"), "recovers 2>0>2");
 }
+
+#[test]
+fn hand_written_pods_get_the_tolerations_that_real_ones_have() {
+    let terse = |workload: WorkloadSketch| workload.on(&["worker-1"]).pods(json!({"spec": {"tolerations": []}}));
+    let sketch = Sketch::with_nodes(1, 2).with(vec![terse(daemon_set("app/agent")), terse(deployment("app/web"))]);
+    assert_eq!(eviction_times(&sketch, "--node worker-1"), json!([null, 350]));
+}

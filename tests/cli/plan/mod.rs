@@ -1,6 +1,7 @@
 //! `plan`.
 
 mod choices;
+mod hidden_harm;
 mod outcomes;
 mod room;
 mod steps;

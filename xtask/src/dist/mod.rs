@@ -86,16 +86,6 @@ fn checkout() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
 }
 
-/// Cargo says where the binary is, which its configuration may change.
-fn build() -> Result<PathBuf> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(["build", "--release", "--locked", "--bin", "quarterdeck", "--message-format=json-render-diagnostics"]);
-    let messages = output_of(cargo.current_dir(checkout()))?;
-    let executable = |message: Value| message["executable"].as_str().map(PathBuf::from);
-    let mut messages = serde_json::Deserializer::from_slice(&messages).into_iter().map_while(Result::ok);
-    messages.find_map(executable).context("cargo built no binary")
-}
-
 fn output_of(command: &mut Command) -> Result<Vec<u8>> {
     let program = command.get_program().to_string_lossy().into_owned();
     let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {program}"))?;

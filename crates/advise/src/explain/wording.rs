@@ -145,6 +145,7 @@ pub fn doubt(doubt: &Doubt) -> String {
         Doubt::NamespaceLabels => {
             "a pod affinity term selects namespaces by label, and no Namespace was read".to_owned()
         }
+        Doubt::NodeSize(node) => format!("the input does not say how much node {node} can allocate"),
         Doubt::StorageCapacity(driver) => format!("{driver} limits new volumes by free space, which is not modelled"),
     }
 }

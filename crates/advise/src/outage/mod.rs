@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 
 use cluster::{NodeSet, WorkloadId};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use simulate::outage::Outages;
 use simulate::{Amounts, World};
 
@@ -151,7 +152,13 @@ impl Runner<'_> {
 /// An address is lost for good, or else until pods are replaced.
 fn merged(during: Vec<Loss>, mut after: Vec<Loss>) -> Vec<Loss> {
     let lasting = |loss: Loss| match after.iter().position(|other| other.object == loss.object) {
-        Some(index) => after.remove(index),
+        Some(index) => {
+            let mut lasting = after.remove(index);
+            let for_good: FxHashSet<_> = lasting.lost_addresses.iter().cloned().collect();
+            lasting.interrupted_addresses = loss.lost_addresses.into_iter().filter(|it| !for_good.contains(it)).collect();
+            lasting.lost_addresses.extend(lasting.interrupted_addresses.clone());
+            lasting
+        }
         None => Loss { comes_back: true, ..loss },
     };
     let mut losses: Vec<_> = during.into_iter().map(lasting).collect();

@@ -50,6 +50,9 @@ fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'
         (WorkloadType::Job, _) => Err("a Job's template cannot be changed; add a toleration where the Job is made"),
         (_, None) => Err("its controller is not in the input"),
         (_, Some(controller)) if controller.spec.paused => Err("it is paused, so a patch would not reach its pods"),
+        (_, Some(controller)) if controller.strategy().is_some_and(|it| it.rolling_update.partition > 0) => {
+            Err("its update has a partition, so a patch would not reach every pod")
+        }
         (_, Some(controller)) => Ok(controller),
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use cluster::{NodeSet, Taint, WorkloadId};
+use cluster::{NodeSet, Taint, WorkloadId, WorkloadType};
 use rayon::prelude::*;
 use simulate::World;
 use simulate::isolation::{Fixes, Isolated, isolate};
+use simulate::rollout::{self, Options};
 
 use super::judge::{Judge, Judgement};
 use super::{Outcome, When};
@@ -69,11 +70,11 @@ impl<'a> Stage<'a> {
             batch.iter().filter_map(|&id| Some((id, judge.judge(id, fixes.get(&id))?))).collect::<Vec<_>>()
         };
         let judgements = ids.par_chunks(BATCH).flat_map_iter(judge_batch).collect();
-        let traffic = self.losses(&isolated, &judgements);
+        let traffic = self.losses(&isolated, &judgements, &fixes);
         Forecast { taint: taint.clone(), fixes, isolated, judgements, traffic }
     }
 
-    fn losses(&self, isolated: &Isolated, judgements: &BTreeMap<WorkloadId, Judgement>) -> Vec<Loss> {
+    fn losses(&self, isolated: &Isolated, judgements: &BTreeMap<WorkloadId, Judgement>, fixes: &Fixes) -> Vec<Loss> {
         let cluster = self.survey.cluster;
         let (mut world, mut changed) = (isolated.world.clone(), self.nodes.clone());
         let pushed_out = isolated.fates.iter().filter(|(_, fate)| fate.pushed_out_by.is_some());
@@ -86,7 +87,18 @@ impl<'a> Stage<'a> {
             .values()
             .flat_map(|judgement| &judgement.leaving_later)
             .for_each(|&pod| world.set_state(pod.into(), simulate::State::Gone));
-        let mut losses = self.traffic.losses(&world, &changed);
+        // A fix restarts its workload, whose pods may then land elsewhere. The unluckiest of some tries counts.
+        let rolls = |id: &WorkloadId| matches!(cluster[*id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
+        let rolled = || fixes.iter().filter(|(id, _)| rolls(id));
+        rolled().flat_map(|(&id, _)| &cluster[id].pods).filter_map(|&pod| cluster.node_of(pod)).for_each(|node| changed.insert(node));
+        let attempt = |seed| {
+            world.and_back(|world| {
+                rolled().for_each(|(&id, fix)| _ = rollout::play(world, id, Options { fix: Some(fix), seed, ..Options::default() }));
+                self.traffic.losses(world, &changed)
+            })
+        };
+        let tries = (0..if fixes.is_empty() { 1 } else { 8 }).map(attempt);
+        let mut losses = tries.max_by_key(|losses| losses.iter().map(|it| it.lost_addresses.len()).sum::<usize>()).unwrap_or_default();
         for loss in &mut losses {
             loss.when = loss.causes.iter().filter_map(|id| judgements.get(id)?.when).min().unwrap_or(When::Now);
         }

@@ -46,7 +46,7 @@ pub(super) fn find_all(world: &World) -> Vec<Entrance> {
     let cluster = world.model.cluster;
     let daemon_sets = cluster.workload_ids().filter(|&id| cluster[id].r#type == WorkloadType::DaemonSet);
     let daemon_sets: Vec<_> = daemon_sets.filter_map(|id| Some((id, roles::sample(cluster, &cluster[id])?))).collect();
-    let services = cluster.services.iter().filter_map(|service| of_service(cluster, service, &daemon_sets));
+    let services = cluster.services.iter().flat_map(|service| of_service(cluster, service, &daemon_sets));
     let mut entrances: Vec<_> =
         services.chain(cluster.workload_ids().filter_map(|id| of_workload(cluster, id))).collect();
     for entrance in &mut entrances {
@@ -73,27 +73,28 @@ fn of_workload(cluster: &Cluster, id: WorkloadId) -> Option<Entrance> {
 
 type Sampled<'a> = (WorkloadId, (&'a Labels, &'a cluster::PodSpec));
 
-fn of_service(cluster: &Cluster, service: &Service, daemon_sets: &[Sampled]) -> Option<Entrance> {
+/// A Service of any type may have `externalIPs` as well.
+fn of_service(cluster: &Cluster, service: &Service, daemon_sets: &[Sampled]) -> Vec<Entrance> {
     let spec = &service.spec;
-    let route = match spec.r#type.as_str() {
-        "LoadBalancer" => balancer(service, daemon_sets),
-        "NodePort" => Route::NodePort,
-        _ if spec.external_ips.is_empty() => return None,
-        _ => {
-            let holds_one =
-                |node: &cluster::Node| node.status.addresses.iter().any(|it| spec.external_ips.contains(&it.address));
-            Route::Routed { addresses: spec.external_ips.to_vec(), holders: cluster.nodes_where(holds_one) }
+    let of_its_type = match spec.r#type.as_str() {
+        "LoadBalancer" => Some(balancer(service, daemon_sets)),
+        "NodePort" => Some(Route::NodePort),
+        _ => None,
+    };
+    let holds_one = |node: &cluster::Node| node.status.addresses.iter().any(|it| spec.external_ips.contains(&it.address));
+    let routed = || Route::Routed { addresses: spec.external_ips.to_vec(), holders: cluster.nodes_where(holds_one) };
+    let entrance = |route: Route| {
+        let ports = spec.ports.iter().map(|it| if matches!(route, Route::NodePort) { it.node_port } else { it.port });
+        Entrance {
+            object: ObjectRef::new(Kind::Service, &service.metadata),
+            ports: ports.filter(|&port| port > 0).sorted().dedup().collect(),
+            route,
+            backends: (!spec.selector.is_empty()).then(|| spec.selector.clone().into()),
+            is_local: spec.external_traffic_policy == "Local",
+            nodes: NodeSet::default(),
         }
     };
-    let ports = spec.ports.iter().map(|port| if matches!(route, Route::NodePort) { port.node_port } else { port.port });
-    Some(Entrance {
-        object: ObjectRef::new(Kind::Service, &service.metadata),
-        ports: ports.filter(|&port| port > 0).sorted().dedup().collect(),
-        route,
-        backends: (!spec.selector.is_empty()).then(|| spec.selector.clone().into()),
-        is_local: spec.external_traffic_policy == "Local",
-        nodes: NodeSet::default(),
-    })
+    of_its_type.into_iter().chain((!spec.external_ips.is_empty()).then(routed)).map(entrance).collect()
 }
 
 fn balancer(service: &Service, daemon_sets: &[Sampled]) -> Route {

@@ -25,6 +25,9 @@ pub struct Loss {
     pub when: When,
     /// In an outage: whether the addresses answer again once pods are replaced.
     pub comes_back: bool,
+    /// In an outage: those of the addresses that are lost only until then, where others are lost for good.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interrupted_addresses: Vec<Text>,
     pub reason: String,
     /// The workloads whose pods take those addresses with them.
     pub caused_by: Vec<ObjectRef>,
@@ -62,7 +65,15 @@ impl Traffic {
     /// What answers today and not in `after`, which differs from today only on the `changed` nodes.
     pub fn losses(&self, after: &World, changed: &NodeSet) -> Vec<Loss> {
         let touched = self.entrances.iter().zip(&self.footprints).filter(|(_, footprint)| footprint.overlaps(changed));
-        touched.filter_map(|(entrance, _)| loss(entrance, after, changed)).collect()
+        let of_one_object = |mut first: Loss, second: Loss| {
+            if first.object != second.object {
+                return Err((first, second));
+            }
+            first.ports = first.ports.into_iter().chain(second.ports).sorted().dedup().collect();
+            first.lost_addresses = first.lost_addresses.into_iter().chain(second.lost_addresses).unique().collect();
+            Ok(first)
+        };
+        touched.filter_map(|(entrance, _)| loss(entrance, after, changed)).coalesce(of_one_object).collect()
     }
 }
 
@@ -109,6 +120,7 @@ fn loss(entrance: &Entrance, after: &World, changed: &NodeSet) -> Option<Loss> {
         lost_addresses,
         when: When::Now,
         comes_back: false,
+        interrupted_addresses: Vec::new(),
         reason: reason.to_owned(),
         caused_by: causes.iter().map(|&id| (&cluster[id]).into()).collect(),
         causes,

@@ -48,6 +48,11 @@ impl Node {
         self.is_ready() && !self.spec.unschedulable && !self.spec.taints.iter().any(Taint::is_hard)
     }
 
+    /// The API server defaults it to the capacity.
+    pub fn allocatable(&self) -> &ResourceList {
+        if self.status.allocatable.is_empty() { &self.status.capacity } else { &self.status.allocatable }
+    }
+
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.r#type == name)
     }

@@ -201,6 +201,7 @@ pub fn doubts(world: &World, template: &Template) -> Vec<Doubt> {
     }
     doubts.extend(spec.scheduling_gates.first().map(|gate| Doubt::Gated(gate.name.clone())));
     doubts.extend(spec.resource_claims.first().map(|claim| Doubt::DeviceClaim(claim.name.clone())));
+    doubts.extend(world.model.node_of_unknown_size.clone().map(Doubt::NodeSize));
     doubts.extend(inter_pod_affinity::doubt(world, template));
     doubts
 }

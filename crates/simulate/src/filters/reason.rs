@@ -131,11 +131,13 @@ pub enum Doubt {
     NamespaceLabels,
     /// The driver reports free space by node, which we do not read.
     StorageCapacity(Text),
+    /// This node has neither `allocatable` nor `capacity`.
+    NodeSize(Text),
 }
 
 impl Doubt {
     /// Whether even the nodes that the filters refuse might take the pod.
     pub fn voids_refusals(&self) -> bool {
-        matches!(self, Self::OtherScheduler(_) | Self::NamespaceLabels)
+        matches!(self, Self::OtherScheduler(_) | Self::NamespaceLabels | Self::NodeSize(_))
     }
 }

@@ -14,7 +14,7 @@ pub use replacement::Hold;
 
 use self::lifecycle::Zones;
 use self::webhooks::Gatekeeper;
-use crate::eviction::seconds_tolerated;
+use crate::eviction::seconds_of_pod;
 use crate::filters::{self, Prepared};
 use crate::queue::Waiting;
 use crate::scheduler::SAMPLE;
@@ -77,7 +77,7 @@ impl<'m> Outages<'m> {
         let pods_of = |node| {
             let (evicting, start) = (&evicting, tainted_after.get(&node).copied());
             let evicted_after =
-                move |pod: PodId| Some(start?.saturating_add(seconds_tolerated(&cluster[pod].spec, [evicting])?));
+                move |pod: PodId| Some(start?.saturating_add(seconds_of_pod(cluster, pod, evicting)?));
             cluster.pods_on(node).iter().map(move |&pod| (pod, evicted_after(pod)))
         };
         let mut pods: Vec<_> = lost.iter().flat_map(pods_of).collect();

@@ -1,6 +1,6 @@
 //! A DaemonSet's pods do not move: it only has fewer nodes.
 
-use cluster::{Effect, NodeSet, PodId, WorkloadType};
+use cluster::{Effect, NodeSet, PodId, WorkloadId, WorkloadType};
 use simulate::eviction::{seconds_tolerated, withstands};
 use simulate::{State, Template, daemon};
 
@@ -63,7 +63,17 @@ impl Judge<'_, '_> {
         let needy = staying.filter(|&pod| {
             cluster.workload_of(pod) != case.id && agent.is_needed_by(cluster, &cluster[case.id], &cluster[pod])
         });
-        let names: Vec<_> = needy.map(|pod| cluster[pod].metadata.path()).collect();
+        let will_run_there = |&id: &WorkloadId| {
+            let model = self.isolated.world.model;
+            let next_run = (cluster[id].r#type == WorkloadType::CronJob).then(|| Template::next(model, id, None)).flatten();
+            next_run.is_some_and(|Template { spec, .. }| {
+                let nodes = model.nodes_selected_by(&spec);
+                let is_held_there = !nodes.is_empty() && nodes.is_subset_of(lost) && withstands(&spec, self.taint);
+                is_held_there && agent == roles::Agent::Network && !spec.host_network
+            })
+        };
+        let later = cluster.workload_ids().filter(will_run_there).map(|id| cluster[id].path());
+        let names: Vec<_> = needy.map(|pod| cluster[pod].metadata.path()).chain(later).collect();
         (!names.is_empty()).then(|| (agent, some_of(names)))
     }
 }

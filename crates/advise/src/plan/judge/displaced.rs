@@ -83,7 +83,7 @@ impl Judge<'_, '_> {
         let Some(fate) = isolated.fates.get(&case.id) else { return };
         let when = self.departure(When::NextRestart);
         let (known, new): (Vec<_>, Vec<_>) = fate.stuck.iter().partition(|stuck| self.is_stuck_already(stuck));
-        if let Some(stuck) = known.first() {
+        if let Some(stuck) = known.first().filter(|_| judgement.outcome != Outcome::Unknown) {
             let cause = self.why_stuck(stuck);
             judgement.find(
                 Outcome::Moves,
@@ -141,7 +141,7 @@ impl Judge<'_, '_> {
         })
     }
 
-    fn is_pinned(&self, template: &Template) -> bool {
+    pub(super) fn is_pinned(&self, template: &Template) -> bool {
         let pins = filters::pinning_volumes(self.isolated.world.model, template);
         pins.iter().any(|(_, nodes)| nodes.is_subset_of(&self.stage.nodes))
     }

@@ -3,6 +3,7 @@
 mod daemon_set;
 mod displaced;
 mod next_rollout;
+mod single_pods;
 
 use cluster::{Effect, PodId, Taint, WorkloadId, WorkloadType};
 use simulate::eviction::withstands;
@@ -63,7 +64,8 @@ impl<'j, 'a> Judge<'j, 'a> {
         let orders = (20_000 / stage.survey.cluster.pods.len().max(1)).clamp(1, if is_small { 48 } else { 12 });
         let after =
             std::iter::once(isolated.world.clone()).chain((1..orders).map(|trial| isolated.in_another_order(trial)));
-        let after: Vec<_> = after.collect();
+        let mut after: Vec<_> = after.collect();
+ after.iter_mut().zip(0..).for_each(|(world, seed)| isolated.restart_lingering_pods(world, seed));
         let mut later = if is_small && taint.is_hard() { after.clone() } else { Vec::new() };
         later.iter_mut().zip(0..).for_each(|(world, seed)| rollout::drift(world, seed));
         Self { stage, taint, isolated, today: stage.today.clone(), after, later }
@@ -92,6 +94,9 @@ impl<'j, 'a> Judge<'j, 'a> {
             _ => self.judge_departure(&case, &mut judgement),
         }
         self.judge_fate(&case, &mut judgement);
+        if !judgement.outcome.blocks() {
+            self.judge_ordinals(&case, &mut judgement);
+        }
         if !judgement.outcome.blocks() {
             self.judge_next_rollout(&case, &mut judgement);
         }

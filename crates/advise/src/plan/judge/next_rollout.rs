@@ -17,7 +17,8 @@ impl Judge<'_, '_> {
             WorkloadType::DaemonSet if workload.controller.as_deref().is_some_and(rollout::surges) => {
                 (When::NextRollout, "its next update would stall on a surge pod")
             }
-            WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare => return,
+            WorkloadType::DaemonSet => return self.judge_restarts(case, &case.present, judgement),
+ WorkloadType::Static | WorkloadType::Bare => return,
             WorkloadType::Job | WorkloadType::CronJob => (When::NextRun, "its next run would never start"),
             WorkloadType::Deployment if workload.controller.is_some() => {
                 (When::NextRollout, "its next rollout would stall")
@@ -43,7 +44,9 @@ impl Judge<'_, '_> {
         let [stalls, later_stalls] = [&mut after, &mut later].map(|worlds| self.stalls(worlds, case));
         (self.after, self.later) = (after, later);
         let first_stall = stalls.first().cloned().or_else(|| self.stall_of_the_fix(case));
-        let Some(cause) = first_stall.as_ref().or(later_stalls.first()) else { return };
+        let Some(cause) = first_stall.as_ref().or(later_stalls.first()) else {
+            return self.judge_victims(case, &template, when, judgement);
+        };
 
         let plays = self.after.len();
         let stalls_today = (0..plays as u64).filter(|&seed| {
@@ -55,13 +58,28 @@ impl Judge<'_, '_> {
         // Two samples of the same chance differ a little.
         let is_no_likelier = stalls_today > 0 && stalls.len() < plays && stalls.len() <= stalls_today + plays / 4;
         if case.fix.is_none() && (stalls_today == plays || is_no_likelier) {
-            judgement.reasons.push(format!("already today, {occasion}: {cause}"));
+            let fault = format!("already today, {occasion}: {cause}");
+            judgement.reasons.extend((!judgement.reasons.contains(&fault)).then_some(fault));
+            self.judge_restarts(case, &workload.pods, judgement);
         } else if stalls.len() == plays || (case.fix.is_some() && first_stall.is_some()) {
             judgement.find(Outcome::Breaks, when, format!("{occasion}: {cause}"));
         } else {
             let condition =
                 if stalls.is_empty() { "once other pods have moved" } else { "in some orders of scheduling" };
             judgement.find(Outcome::Unknown, when, format!("at risk: {condition}, {occasion} ({cause})"));
+        }
+    }
+
+    /// A rollout or run may finish only by pushing out a pod that then has nowhere to go.
+    fn judge_victims(&mut self, case: &Case, template: &Template, when: When, judgement: &mut Judgement) {
+        let victim = |(world, seed): (&mut World, u64)| {
+            world.and_back(|world| rollout::play(world, case.id, Options { fix: case.fix, may_preempt: true, seed }).strands)
+        };
+        let may_preempt = self.today.model.has_pods_below(template.priority());
+        let stranded = self.after.iter_mut().zip(0..).filter(|_| may_preempt).find_map(victim);
+        if let Some(id) = stranded.filter(|_| victim((&mut self.today, 0)).is_none()) {
+            let name = self.stage.survey.cluster[id].path();
+            judgement.find(Outcome::Unknown, when, format!("at risk: its next pod would preempt {name}, which would not come back"));
         }
     }
 

@@ -1,0 +1,52 @@
+//! Pods that a whole rollout never gets to, because it stalls first, or because they do not run now.
+
+use cluster::{PodId, WorkloadType};
+use simulate::eviction::withstands;
+use simulate::{State, Template, World};
+
+use super::{Case, Judge, Judgement};
+use crate::plan::{Outcome, When};
+
+/// Replicas differ only in where they are, so a few stand for all.
+const PODS_TRIED: usize = 24;
+
+impl Judge<'_, '_> {
+    /// Each ordinal of a StatefulSet goes back to its own volumes, whatever state its pod is in today.
+    pub(super) fn judge_ordinals(&mut self, case: &Case, judgement: &mut Judgement) {
+        let (workload, model) = (&self.stage.survey.cluster[case.id], self.isolated.world.model);
+        if workload.r#type != WorkloadType::StatefulSet {
+            return;
+        }
+        let has_a_node_today = |world: &mut World, template: &Template| {
+            world.and_back(|world| {
+                workload.pods.iter().for_each(|&pod| world.set_state(pod.into(), State::Gone));
+                world.has_room_for(template)
+            })
+        };
+        for template in Template::of_each_ordinal(model, case.id, case.fix) {
+            if !withstands(&template.spec, self.taint) && self.is_pinned(&template) && has_a_node_today(&mut self.today, &template) {
+                let cause = self.why_no_node(&self.isolated.world, &template);
+                return judgement.find(Outcome::Breaks, When::NextRestart, format!("no node for one of its pods: {cause}"));
+            }
+        }
+    }
+
+    /// Finds a pod that could be restarted alone today, and not afterwards.
+    pub(super) fn judge_restarts(&mut self, case: &Case, pods: &[PodId], judgement: &mut Judgement) {
+        let restarts = |world: &mut World, pod: PodId| {
+            world.and_back(|world| {
+                world.set_state(pod.into(), State::Gone);
+                world.has_room_for(&Template::replacing(world.model, pod, case.fix))
+            })
+        };
+        let still_running = pods.iter().filter(|&&pod| self.isolated.world.state(pod.into()) == State::Ready);
+        for &pod in still_running.take(PODS_TRIED) {
+            if self.after.iter_mut().all(|world| !restarts(world, pod)) && restarts(&mut self.today, pod) {
+                let mut world = self.isolated.world.clone();
+                world.set_state(pod.into(), State::Gone);
+                let cause = self.why_no_node(&world, &Template::replacing(world.model, pod, case.fix));
+                return judgement.find(Outcome::Breaks, When::NextRestart, format!("a restarted pod would not come back: {cause}"));
+            }
+        }
+    }
+}

@@ -3,6 +3,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use advise::outage::{Failure, GivenTimers, Request, Targets};
+use advise::words::some_of;
 use advise::{Survey, plan};
 use anyhow::{Result, bail, ensure};
 use cluster::LabelSelector;
@@ -107,7 +108,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let source = globals.source.load()?;
     let survey = Survey::new(&source.cluster, &policy);
     let isolated = match args.isolated.then(|| plan::plan_with_result(&survey, &plan_request)).transpose()? {
-        Some((plan, Some(cluster))) => Some((plan.taint.unwrap_or_default(), cluster)),
+        Some((plan, Some(cluster))) => Some((premise(&plan), cluster)),
         Some((plan, None)) => bail!("this cluster cannot be isolated: {}", plan.blockers[0].message),
         None => None,
     };
@@ -119,12 +120,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         || format!("Simulating: {} scenarios done", done.load(Relaxed)),
         || advise::outage::outage(subject.as_ref().unwrap_or(&survey), &request, || _ = done.fetch_add(1, Relaxed)),
     )?;
-    let premise = |(taint, _): &(String, _)| {
-        format!(
-            "The control plane has {taint}, and every pod that must has left, for one of the nodes that it may get."
-        )
-    };
-    outage.assumptions.splice(0..0, isolated.iter().map(premise));
+    outage.assumptions.splice(0..0, isolated.iter().map(|(premise, _)| premise.clone()));
     let document = Document::new("Outage", Some(&survey), outage);
     document.print(globals.output, |page, outage| {
         text::heading(page, &survey, &source.name);
@@ -132,4 +128,17 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         text::not_checked(page, &survey);
     })?;
     Ok(Answer::no_if(args.exit_code && document.body.scenarios.iter().any(|scenario| scenario.is_serious())))
+}
+
+/// What the plan has broken is missing from the cluster that is asked about, which must not pass for health.
+fn premise(plan: &plan::Plan) -> String {
+    let taint = plan.taint.as_deref().unwrap_or_default();
+    let short = plan.workloads.iter().filter(|it| it.outcome.blocks() && it.ready_after_plan < it.ready_before);
+    let caveat = match some_of(short.map(|it| it.workload.path())) {
+        none if none.is_empty() => none,
+        names => format!(" Already short of pods before any node is lost: {names}."),
+    };
+    format!(
+        "The control plane has {taint}, and each pod that must leave is on one of the nodes that it may get.{caveat}"
+    )
 }

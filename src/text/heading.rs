@@ -11,9 +11,10 @@ pub fn heading(page: &mut Page, survey: &Survey, source: &str) {
     let names =
         if found.nodes.is_empty() { "none found".to_owned() } else { some_of(cluster.node_names(&found.nodes)) };
     let (title, workers) = (survey.distribution().title(), cluster.nodes.len() - found.nodes.len());
+    let of = if title.ends_with("Kubernetes") { "" } else { ", Kubernetes" };
     page.paragraph(
         "",
-        format!("{title} {}, from {source}. Control plane: {names}. Workers: {workers}.", cluster.version()),
+        format!("{title}{of} {}, from {source}. Control plane: {names}. Workers: {workers}.", cluster.version()),
     );
     if !found.evidence.is_empty() {
         let signs = found.evidence.iter().map(|each| match each.nodes.len() == found.nodes.len() {

@@ -96,7 +96,8 @@ fn of_host_ports_only_those_of_the_web_block_a_plan() {
 
 #[test]
 fn external_ips_count_on_a_service_of_any_type() {
-    let sketch = with_metal_lb("Local", "cp-1").patched("Service", "web", json!({"spec": {"externalIPs": ["192.0.2.11"]}}));
+    let sketch =
+        with_metal_lb("Local", "cp-1").patched("Service", "web", json!({"spec": {"externalIPs": ["192.0.2.11"]}}));
     assert_eq!(losses(&plan(&sketch, "")), ["Service web [80] [192.0.2.11]"]);
 }
 

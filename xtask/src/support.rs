@@ -1,4 +1,4 @@
-//! Small pieces that the lab and the set-up share.
+//! Small pieces that the commands share.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,11 @@ pub fn run(command: &mut Command) -> Result<()> {
 pub fn build_release() -> Result<PathBuf> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args(["build", "--release", "--locked", "--bin", "quarterdeck", "--message-format=json-render-diagnostics"]);
-    let output = cargo.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
+    let output = cargo
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
     ensure!(output.status.success(), "cannot build quarterdeck");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>().flatten();
     messages

@@ -1,6 +1,6 @@
 //! Recognises the workloads on which others depend.
 
-use cluster::{Cluster, Labels, Pod, PodSpec, Workload, WorkloadType};
+use cluster::{Cluster, Pod, Workload, WorkloadType};
 
 /// A DaemonSet without which pods on its node cannot work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,21 +28,15 @@ const NETWORK_AGENTS: &[&str] = &[
     "ztunnel",
 ];
 
-/// The labels and spec of a workload's template, or else of one of its pods.
-pub fn sample<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<(&'a Labels, &'a PodSpec)> {
-    let template = workload.controller.as_ref().map(|own| (&own.template().metadata.labels, &*own.template().spec));
-    template.or_else(|| workload.pods.first().map(|&pod| (&cluster[pod].metadata.labels, &*cluster[pod].spec)))
-}
-
 pub fn is_dns(cluster: &Cluster, workload: &Workload) -> bool {
     let is_named = workload.namespace == "kube-system" && matches!(workload.name.as_str(), "coredns" | "kube-dns");
     is_named
         || (workload.namespace == "openshift-dns" && workload.name == "dns-default")
-        || sample(cluster, workload).is_some_and(|(labels, _)| labels.is("k8s-app", "kube-dns"))
+        || cluster.sample_of(workload).is_some_and(|(labels, _)| labels.is("k8s-app", "kube-dns"))
 }
 
 pub fn node_agent(cluster: &Cluster, workload: &Workload) -> Option<Agent> {
-    let (_, spec) = sample(cluster, workload).filter(|_| workload.r#type == WorkloadType::DaemonSet)?;
+    let (_, spec) = cluster.sample_of(workload).filter(|_| workload.r#type == WorkloadType::DaemonSet)?;
     let name = workload.name.as_str();
     let has_word = |word| name.split('-').any(|part| part == word);
     let mounts = |part| spec.host_paths().any(|path| path.contains(part));
@@ -73,7 +67,7 @@ impl Agent {
 
 /// A CSI plugin keeps its socket in a folder named after its driver. One that names no driver may serve any.
 fn may_serve(cluster: &Cluster, agent: &Workload, driver: &str) -> bool {
-    let paths = sample(cluster, agent).into_iter().flat_map(|(_, spec)| spec.host_paths());
+    let paths = cluster.sample_of(agent).into_iter().flat_map(|(_, spec)| spec.host_paths());
     let folders = paths.filter_map(|path| path.split_once("/plugins/")?.1.split('/').next());
     let named: Vec<_> = folders.filter(|folder| folder.contains('.') && *folder != "kubernetes.io").collect();
     named.is_empty() || named.contains(&driver)

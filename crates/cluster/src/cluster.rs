@@ -169,10 +169,14 @@ impl Cluster {
         self.workload_of_pod[pod.index()]
     }
 
-    /// The spec in a workload's template, or else that of a pod, where the input lacks the controller.
+    /// The labels and spec in a workload's template, or else those of a pod, where the input lacks the controller.
+    pub fn sample_of<'a>(&'a self, workload: &'a Workload) -> Option<(&'a Labels, &'a PodSpec)> {
+        let template = workload.controller.as_ref().map(|own| (&own.template().metadata.labels, &*own.template().spec));
+        template.or_else(|| workload.pods.first().map(|&pod| (&self[pod].metadata.labels, &*self[pod].spec)))
+    }
+
     pub fn spec_of<'a>(&'a self, workload: &'a Workload) -> Option<&'a PodSpec> {
-        let template = workload.controller.as_ref().map(|controller| &*controller.template().spec);
-        template.or_else(|| workload.pods.first().map(|&pod| &*self[pod].spec))
+        self.sample_of(workload).map(|(_, spec)| spec)
     }
 
     /// Of a namespace that was not read, only the label with its name.

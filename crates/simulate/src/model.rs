@@ -62,7 +62,11 @@ impl<'a> Model<'a> {
             all_nodes: NodeSet::first(cluster.nodes.len()),
             cordoned: cluster.nodes_where(|node| node.spec.unschedulable),
             lowest_priority: 0,
- node_of_unknown_size: cluster.nodes.iter().find(|it| it.is_ready() && it.allocatable().is_empty()).map(|it| it.name().clone()),
+            node_of_unknown_size: cluster
+                .nodes
+                .iter()
+                .find(|it| it.is_ready() && it.allocatable().is_empty())
+                .map(|it| it.name().clone()),
             allocatable: cluster.nodes.iter().map(|node| Amounts::of(node.allocatable())).collect(),
             domains: labels.iter().flat_map(Labels::iter).map(|(key, _)| (key.clone(), OnceLock::new())).collect(),
             no_domains: Domains::new("", &labels),

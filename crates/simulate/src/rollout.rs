@@ -132,7 +132,7 @@ impl<'a> Player<'a> {
         let mut pod = world.place(template, State::Ready, &mut self.rng).map(|placed| placed.pod);
         if pod.is_none() && self.options.may_preempt {
             let preempted = world.preempt(template, State::Ready, &mut self.rng);
- pod = preempted.inspect(|it| self.victims.extend(&it.victims)).map(|it| it.pod);
+            pod = preempted.inspect(|it| self.victims.extend(&it.victims)).map(|it| it.pod);
         }
         let has_started = pod.is_some_and(|pod| world.state(pod) == State::Ready);
         self.result.placed += usize::from(has_started);

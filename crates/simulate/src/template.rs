@@ -102,7 +102,13 @@ impl Template {
     }
 
     /// Only a StatefulSet's pods differ by ordinal.
-    fn of_ordinal(model: &Model, id: WorkloadId, controller: &Controller, ordinal: u32, fix: Option<&TemplateFix>) -> Self {
+    fn of_ordinal(
+        model: &Model,
+        id: WorkloadId,
+        controller: &Controller,
+        ordinal: u32,
+        fix: Option<&TemplateFix>,
+    ) -> Self {
         let mut spec = PodSpec::clone(&controller.template().spec);
         spec.volumes = spec.volumes.iter().cloned().chain(claims_of_ordinal(model, controller, ordinal)).collect();
         Self::admitted(model, id, revised(&model.cluster[id], &controller.template().metadata.labels), spec, fix)

@@ -133,6 +133,7 @@ fn after_isolation_a_control_plane_node_takes_fewer_workloads_with_it() {
         hit("--node cp-2 --isolated --fix data/postgres"),
         ["postgres", "calico-kube-controllers", "calico-node", "indexer"]
     );
+    run_on(&demo(), "outage --isolated").says("short of pods before any node is lost: data/postgres, library/search");
     run_on(&Sketch::with_nodes(1, 0), "outage --isolated").exits(2).says("cannot be isolated");
 }
 

@@ -10,7 +10,9 @@ use crate::support::{named, run_on};
 /// Two replicas, of which the second has its volume on the control plane.
 fn database(nodes: &[&str]) -> Sketch {
     let db = stateful_set("app/db").on(nodes).claim_template("data").patch(json!({"spec": {"replicas": 2}}));
-    Sketch::with_nodes(1, 1).with(vec![local_volume("app/data-db-0", "worker-1"), local_volume("app/data-db-1", "cp-1")]).with(db)
+    Sketch::with_nodes(1, 1)
+        .with(vec![local_volume("app/data-db-0", "worker-1"), local_volume("app/data-db-1", "cp-1")])
+        .with(db)
 }
 
 #[test]
@@ -35,18 +37,28 @@ fn a_partition_would_keep_a_fix_from_some_pods() {
 
 #[test]
 fn a_run_that_would_now_push_out_another_workload_is_at_risk() {
-    let urgent = cron_job("app/urgent").requests("3", "1Gi").pod_spec(json!({"priorityClassName": "system-cluster-critical"}));
-    let plan = plan(&Sketch::with_nodes(1, 1).with(vec![urgent, stateful_set("app/low").on(&["worker-1"]).requests("3", "1Gi")]), "");
+    let urgent =
+        cron_job("app/urgent").requests("3", "1Gi").pod_spec(json!({"priorityClassName": "system-cluster-critical"}));
+    let plan = plan(
+        &Sketch::with_nodes(1, 1).with(vec![urgent, stateful_set("app/low").on(&["worker-1"]).requests("3", "1Gi")]),
+        "",
+    );
     assert_eq!(fate(&plan, "urgent"), "unknown 0>0 nextRun");
     assert!(plan["blockers"].to_string().contains("would preempt app/low"));
 }
 
 #[test]
 fn pods_that_tolerate_the_taint_only_by_hand_compete_for_room_later() {
-    let by_hand = |path, node| stateful_set(path).on(&[node]).requests("3", "1Gi").pods(json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    let by_hand = |path, node| {
+        stateful_set(path)
+            .on(&[node])
+            .requests("3", "1Gi")
+            .pods(json!({"spec": {"tolerations": [{"operator": "Exists"}]}}))
+    };
     // A larger cluster is judged with fewer experiments.
     let padding = daemon_set("app/padding").on(&["cp-1", "cp-2"].repeat(70)).tolerates_everything();
-    let plan = plan(&Sketch::with_nodes(2, 1).with(vec![by_hand("app/a", "cp-1"), by_hand("app/b", "cp-2"), padding]), "");
+    let plan =
+        plan(&Sketch::with_nodes(2, 1).with(vec![by_hand("app/a", "cp-1"), by_hand("app/b", "cp-2"), padding]), "");
     assert_eq!(["a", "b"].map(|name| fate(&plan, name)), ["unknown 1>1 nextRestart"; 2]);
 }
 
@@ -61,7 +73,8 @@ fn a_network_agent_is_needed_by_runs_that_are_yet_to_come() {
 fn a_daemon_set_that_stays_may_need_a_pod_that_leaves() {
     let term = json!({"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": "host"}}});
     let affinity = json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
-    let follower = daemon_set("app/follower").on(&["cp-1"]).selects(HOSTNAME, "cp-1").tolerates(TAINT).pod_spec(affinity);
+    let follower =
+        daemon_set("app/follower").on(&["cp-1"]).selects(HOSTNAME, "cp-1").tolerates(TAINT).pod_spec(affinity);
     let sketch = Sketch::with_nodes(1, 1).with(vec![follower, deployment("app/host").on(&["cp-1"])]);
     assert_eq!(fate(&plan(&sketch, ""), "follower"), "breaks 1>1 nextRestart");
 }
@@ -77,7 +90,8 @@ fn a_rollout_that_stalls_already_does_not_hide_a_restart_that_would_now_fail() {
 #[test]
 fn a_node_of_unknown_size_is_never_taken_for_safe() {
     let sketch = Sketch::with_nodes(1, 1).with(deployment("app/web").on(&["cp-1"]));
-    let without = |status: Value| fate(&plan(&sketch.clone().patched("Node", "", json!({"status": status})), ""), "web");
+    let without =
+        |status: Value| fate(&plan(&sketch.clone().patched("Node", "", json!({"status": status})), ""), "web");
     assert_eq!(without(json!({"allocatable": null})), "moves 1>1 nextRestart");
     assert_eq!(without(json!({"allocatable": null, "capacity": null})), "unknown 1>0 nextRestart");
 }

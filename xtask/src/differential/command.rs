@@ -54,7 +54,7 @@ struct Run<'a> {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let product = self.binary.clone().map_or_else(Binary::build, |path| Ok(Binary(path)))?;
+        let product = Binary(self.binary.clone().map_or_else(crate::support::build_release, Ok)?);
         if !self.replay.is_empty() {
             return replay(&self.replay, &product);
         }

@@ -1,7 +1,7 @@
 //! Takes predictions as a user does: from the binary, on a dump.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -13,19 +13,6 @@ pub trait Product {
 
 /// The path of a `quarterdeck` program.
 pub struct Binary(pub PathBuf);
-
-impl Binary {
-    /// Builds the workspace's own, optimised.
-    pub fn build() -> Result<Self> {
-        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        cargo.args(["build", "--release", "--bin", "quarterdeck", "--message-format=json-render-diagnostics"]);
-        let output = cargo.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
-        ensure!(output.status.success(), "cannot build quarterdeck");
-        let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
-        let path = messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).last();
-        path.map(Self).context("cargo built no program")
-    }
-}
 
 impl Product for Binary {
     fn answer(&self, objects: &[Value], arguments: &[String]) -> Result<Value> {

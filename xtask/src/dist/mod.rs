@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -42,7 +41,7 @@ impl Args {
             ensure!(*tag == format!("v{VERSION}"), "the tag is {tag}, but Cargo.toml has version {VERSION}");
         }
         if !self.manifest_only {
-            let binary = self.binary.map_or_else(build, Ok)?;
+            let binary = self.binary.map_or_else(crate::support::build_release, Ok)?;
             fs::create_dir_all(&self.out).with_context(|| format!("cannot create {}", self.out.display()))?;
             let name = Platform::of_this_machine()?.archive_name();
             let archive = archive::pack(&binary, checkout())?;

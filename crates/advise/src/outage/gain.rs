@@ -3,7 +3,6 @@
 use cluster::{Cluster, WorkloadType};
 
 use super::{Impact, Scenario};
-use crate::roles;
 
 /// `scenarios` are worst first, so the first of each sort of gain is the one that matters most.
 pub(super) fn cheapest(cluster: &Cluster, scenarios: &[Scenario]) -> Option<String> {
@@ -18,7 +17,7 @@ pub(super) fn cheapest(cluster: &Cluster, scenarios: &[Scenario]) -> Option<Stri
     let can_simply_grow = |impact: &Impact| {
         workload(impact).is_some_and(|it| {
             it.r#type == WorkloadType::Deployment
-                && roles::sample(cluster, it).is_some_and(|(_, spec)| spec.claim_names().next().is_none())
+                && cluster.sample_of(it).is_some_and(|(_, spec)| spec.claim_names().next().is_none())
         })
     };
     let is_all_there = |impact: &Impact| impact.ready_before > 0 && impact.ready_during == 0 && can_simply_grow(impact);

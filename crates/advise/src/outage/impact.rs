@@ -55,7 +55,8 @@ impl Aftermath<'_> {
             (self.today.ready_pods(id), fate.map_or(self.world.ready_pods(id), |fate| fate.ready));
         let ready_after = if is_in_doubt { ready.min(ready_during) } else { ready };
         // A pod that was not ready changes no count, but it can still be lost.
-        let is_lost_for_good = ready_after == 0 && (first_stuck.is_some() || holds.iter().any(|it| *it != Hold::TiedToItsNode));
+        let is_lost_for_good =
+            ready_after == 0 && (first_stuck.is_some() || holds.iter().any(|it| *it != Hold::TiedToItsNode));
         let outcome = match ready_after {
             _ if ready_after >= ready_before && !is_lost_for_good => Outcome::Recovers,
             _ if is_in_doubt || is_at_risk => Outcome::Unknown,

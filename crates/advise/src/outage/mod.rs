@@ -155,7 +155,8 @@ fn merged(during: Vec<Loss>, mut after: Vec<Loss>) -> Vec<Loss> {
         Some(index) => {
             let mut lasting = after.remove(index);
             let for_good: FxHashSet<_> = lasting.lost_addresses.iter().cloned().collect();
-            lasting.interrupted_addresses = loss.lost_addresses.into_iter().filter(|it| !for_good.contains(it)).collect();
+            lasting.interrupted_addresses =
+                loss.lost_addresses.into_iter().filter(|it| !for_good.contains(it)).collect();
             lasting.lost_addresses.extend(lasting.interrupted_addresses.clone());
             lasting
         }

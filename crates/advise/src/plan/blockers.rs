@@ -7,7 +7,7 @@ use super::forecast::{Forecast, Stage};
 use super::{Blocker, BlockerCode, Outcome, PlanError, Request};
 use crate::traffic::Loss;
 use crate::words::some_of;
-use crate::{NameError, Survey, WorkloadName, roles};
+use crate::{NameError, Survey, WorkloadName};
 
 /// The workloads and Services whose losses the operator has accepted, now or in an earlier run.
 pub(super) struct Accepted(pub Vec<WorkloadName>);
@@ -88,7 +88,7 @@ pub(super) fn find(stage: &Stage, forecast: &Forecast, accepted: &Accepted, requ
 
 fn could_matter(stage: &Stage, forecast: &Forecast, kind: Kind, request: &Request) -> bool {
     let cluster = stage.survey.cluster;
-    let specs = || cluster.workloads.iter().filter_map(|workload| Some(roles::sample(cluster, workload)?.1));
+    let specs = || cluster.workloads.iter().filter_map(|workload| cluster.spec_of(workload));
     let leaving = forecast.isolated.leaving.values().flatten().map(|&pod| &*cluster[pod].spec);
     let mut shut_out = specs().chain(leaving).filter(|spec| !withstands(spec, &forecast.taint));
     let has_claims =

@@ -88,17 +88,25 @@ impl<'a> Stage<'a> {
             .flat_map(|judgement| &judgement.leaving_later)
             .for_each(|&pod| world.set_state(pod.into(), simulate::State::Gone));
         // A fix restarts its workload, whose pods may then land elsewhere. The unluckiest of some tries counts.
-        let rolls = |id: &WorkloadId| matches!(cluster[*id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
+        let rolls =
+            |id: &WorkloadId| matches!(cluster[*id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
         let rolled = || fixes.iter().filter(|(id, _)| rolls(id));
-        rolled().flat_map(|(&id, _)| &cluster[id].pods).filter_map(|&pod| cluster.node_of(pod)).for_each(|node| changed.insert(node));
+        rolled()
+            .flat_map(|(&id, _)| &cluster[id].pods)
+            .filter_map(|&pod| cluster.node_of(pod))
+            .for_each(|node| changed.insert(node));
         let attempt = |seed| {
             world.and_back(|world| {
-                rolled().for_each(|(&id, fix)| _ = rollout::play(world, id, Options { fix: Some(fix), seed, ..Options::default() }));
+                rolled().for_each(|(&id, fix)| {
+                    _ = rollout::play(world, id, Options { fix: Some(fix), seed, ..Options::default() })
+                });
                 self.traffic.losses(world, &changed)
             })
         };
         let tries = (0..if fixes.is_empty() { 1 } else { 8 }).map(attempt);
-        let mut losses = tries.max_by_key(|losses| losses.iter().map(|it| it.lost_addresses.len()).sum::<usize>()).unwrap_or_default();
+        let mut losses = tries
+            .max_by_key(|losses| losses.iter().map(|it| it.lost_addresses.len()).sum::<usize>())
+            .unwrap_or_default();
         for loss in &mut losses {
             loss.when = loss.causes.iter().filter_map(|id| judgements.get(id)?.when).min().unwrap_or(When::Now);
         }

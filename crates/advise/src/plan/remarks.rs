@@ -47,7 +47,7 @@ pub(super) fn notes(stage: &Stage, forecast: &Forecast) -> Vec<String> {
         _ => {}
     }
     let is_service_lb = |&id: &cluster::WorkloadId| {
-        roles::sample(cluster, &cluster[id]).is_some_and(|(labels, _)| labels.has(SERVICE_LB_NAME))
+        cluster.sample_of(&cluster[id]).is_some_and(|(labels, _)| labels.has(SERVICE_LB_NAME))
     };
     let mut balancers = forecast.judgements.keys().copied().filter(is_service_lb).peekable();
     if balancers.peek().is_some() && balancers.all(|id| forecast.judgements[&id].outcome == super::Outcome::Stays) {

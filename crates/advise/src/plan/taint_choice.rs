@@ -6,7 +6,6 @@ use simulate::isolation::Fixes;
 
 use super::forecast::{Forecast, Stage};
 use super::{Alternative, Outcome};
-use crate::roles;
 use crate::words::count;
 
 pub(super) struct TaintChoice<'a> {
@@ -72,7 +71,7 @@ fn carried(stage: &Stage) -> Option<Taint> {
 fn are_alike(stage: &Stage, a: &Taint, b: &Taint) -> bool {
     let cluster = stage.survey.cluster;
     let is_either = |key: &cluster::Text| *key == a.key || *key == b.key;
-    let templates = cluster.workloads.iter().filter_map(|workload| Some(roles::sample(cluster, workload)?.1));
+    let templates = cluster.workloads.iter().filter_map(|workload| cluster.spec_of(workload));
     let there = stage.nodes.iter().flat_map(|node| cluster.pods_on(node)).map(|&pod| &*cluster[pod].spec);
     let of_classes = cluster.runtime_classes.iter().flat_map(|class| &class.scheduling.tolerations);
     a.effect == b.effect

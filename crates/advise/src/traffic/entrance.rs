@@ -4,7 +4,7 @@ use cluster::{Cluster, Kind, LabelSelector, Labels, NodeId, NodeSet, Service, Te
 use itertools::Itertools;
 use simulate::{PodRef, State, World};
 
-use crate::{ObjectRef, roles};
+use crate::ObjectRef;
 
 pub const SERVICE_LB_NAME: &str = "svccontroller.k3s.cattle.io/svcname";
 pub const SERVICE_LB_NAMESPACE: &str = "svccontroller.k3s.cattle.io/svcnamespace";
@@ -45,7 +45,7 @@ pub enum Route {
 pub(super) fn find_all(world: &World) -> Vec<Entrance> {
     let cluster = world.model.cluster;
     let daemon_sets = cluster.workload_ids().filter(|&id| cluster[id].r#type == WorkloadType::DaemonSet);
-    let daemon_sets: Vec<_> = daemon_sets.filter_map(|id| Some((id, roles::sample(cluster, &cluster[id])?))).collect();
+    let daemon_sets: Vec<_> = daemon_sets.filter_map(|id| Some((id, cluster.sample_of(&cluster[id])?))).collect();
     let services = cluster.services.iter().flat_map(|service| of_service(cluster, service, &daemon_sets));
     let mut entrances: Vec<_> =
         services.chain(cluster.workload_ids().filter_map(|id| of_workload(cluster, id))).collect();
@@ -81,7 +81,8 @@ fn of_service(cluster: &Cluster, service: &Service, daemon_sets: &[Sampled]) -> 
         "NodePort" => Some(Route::NodePort),
         _ => None,
     };
-    let holds_one = |node: &cluster::Node| node.status.addresses.iter().any(|it| spec.external_ips.contains(&it.address));
+    let holds_one =
+        |node: &cluster::Node| node.status.addresses.iter().any(|it| spec.external_ips.contains(&it.address));
     let routed = || Route::Routed { addresses: spec.external_ips.to_vec(), holders: cluster.nodes_where(holds_one) };
     let entrance = |route: Route| {
         let ports = spec.ports.iter().map(|it| if matches!(route, Route::NodePort) { it.node_port } else { it.port });

@@ -65,15 +65,18 @@ impl Traffic {
     /// What answers today and not in `after`, which differs from today only on the `changed` nodes.
     pub fn losses(&self, after: &World, changed: &NodeSet) -> Vec<Loss> {
         let touched = self.entrances.iter().zip(&self.footprints).filter(|(_, footprint)| footprint.overlaps(changed));
-        let of_one_object = |mut first: Loss, second: Loss| {
-            if first.object != second.object {
-                return Err((first, second));
+        let mut losses: Vec<_> = touched.filter_map(|(entrance, _)| loss(entrance, after, changed)).collect();
+        // A Service with external IPs has two entrances, one after the other.
+        losses.dedup_by(|second, first| {
+            let is_same = first.object == second.object;
+            if is_same {
+                first.ports = first.ports.iter().chain(&second.ports).copied().sorted().dedup().collect();
+                first.lost_addresses =
+                    first.lost_addresses.iter().chain(&second.lost_addresses).unique().cloned().collect();
             }
-            first.ports = first.ports.into_iter().chain(second.ports).sorted().dedup().collect();
-            first.lost_addresses = first.lost_addresses.into_iter().chain(second.lost_addresses).unique().collect();
-            Ok(first)
-        };
-        touched.filter_map(|(entrance, _)| loss(entrance, after, changed)).coalesce(of_one_object).collect()
+            is_same
+        });
+        losses
     }
 }
 

@@ -76,8 +76,7 @@ impl<'m> Outages<'m> {
         world.taint(&tainted, &evicting);
         let pods_of = |node| {
             let (evicting, start) = (&evicting, tainted_after.get(&node).copied());
-            let evicted_after =
-                move |pod: PodId| Some(start?.saturating_add(seconds_of_pod(cluster, pod, evicting)?));
+            let evicted_after = move |pod: PodId| Some(start?.saturating_add(seconds_of_pod(cluster, pod, evicting)?));
             cluster.pods_on(node).iter().map(move |&pod| (pod, evicted_after(pod)))
         };
         let mut pods: Vec<_> = lost.iter().flat_map(pods_of).collect();

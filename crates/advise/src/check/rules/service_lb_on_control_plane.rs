@@ -4,7 +4,6 @@ use itertools::Itertools;
 use crate::check::notes::{Case, Notes, Words, names, ports};
 use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
-use crate::roles::sample;
 use crate::traffic::SERVICE_LB_NAME;
 use crate::words::some_of;
 
@@ -31,7 +30,7 @@ fn run(scene: &Scene, notes: &mut Notes) {
     taints.extend(taints.is_empty().then_some(&usual));
     let (mut welcome, mut shut_out) = (Vec::new(), Vec::new());
     for workload in scene.daemon_sets().map(|id| &cluster[id]) {
-        let Some((_, spec)) = sample(cluster, workload).filter(|(labels, _)| labels.has(SERVICE_LB_NAME)) else {
+        let Some((_, spec)) = cluster.sample_of(workload).filter(|(labels, _)| labels.has(SERVICE_LB_NAME)) else {
             continue;
         };
         let mut servers = scene.world.model.nodes_selected_by(spec);

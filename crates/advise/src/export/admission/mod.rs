@@ -137,8 +137,7 @@ fn taint_to_guard(survey: &Survey) -> Result<Taint, GuardError> {
 
 fn exceptions(cluster: &Cluster, taint: &Taint, options: &GuardOptions) -> BTreeMap<Text, String> {
     let is_controller = |workload: &&Workload| {
-        crate::roles::sample(cluster, workload)
-            .is_some_and(|(labels, _)| labels.is("app.kubernetes.io/name", CONTROLLER))
+        cluster.sample_of(workload).is_some_and(|(labels, _)| labels.is("app.kubernetes.io/name", CONTROLLER))
     };
     let mut own: Vec<_> = cluster.workloads.iter().filter(is_controller).map(|it| it.namespace.clone()).collect();
     if own.is_empty() {

@@ -65,7 +65,8 @@ impl Judge<'_, '_> {
         });
         let will_run_there = |&id: &WorkloadId| {
             let model = self.isolated.world.model;
-            let next_run = (cluster[id].r#type == WorkloadType::CronJob).then(|| Template::next(model, id, None)).flatten();
+            let next_run =
+                (cluster[id].r#type == WorkloadType::CronJob).then(|| Template::next(model, id, None)).flatten();
             next_run.is_some_and(|Template { spec, .. }| {
                 let nodes = model.nodes_selected_by(&spec);
                 let is_held_there = !nodes.is_empty() && nodes.is_subset_of(lost) && withstands(&spec, self.taint);

@@ -65,7 +65,7 @@ impl<'j, 'a> Judge<'j, 'a> {
         let after =
             std::iter::once(isolated.world.clone()).chain((1..orders).map(|trial| isolated.in_another_order(trial)));
         let mut after: Vec<_> = after.collect();
- after.iter_mut().zip(0..).for_each(|(world, seed)| isolated.restart_lingering_pods(world, seed));
+        after.iter_mut().zip(0..).for_each(|(world, seed)| isolated.restart_lingering_pods(world, seed));
         let mut later = if is_small && taint.is_hard() { after.clone() } else { Vec::new() };
         later.iter_mut().zip(0..).for_each(|(world, seed)| rollout::drift(world, seed));
         Self { stage, taint, isolated, today: stage.today.clone(), after, later }

@@ -18,7 +18,7 @@ impl Judge<'_, '_> {
                 (When::NextRollout, "its next update would stall on a surge pod")
             }
             WorkloadType::DaemonSet => return self.judge_restarts(case, &case.present, judgement),
- WorkloadType::Static | WorkloadType::Bare => return,
+            WorkloadType::Static | WorkloadType::Bare => return,
             WorkloadType::Job | WorkloadType::CronJob => (When::NextRun, "its next run would never start"),
             WorkloadType::Deployment if workload.controller.is_some() => {
                 (When::NextRollout, "its next rollout would stall")
@@ -73,13 +73,19 @@ impl Judge<'_, '_> {
     /// A rollout or run may finish only by pushing out a pod that then has nowhere to go.
     fn judge_victims(&mut self, case: &Case, template: &Template, when: When, judgement: &mut Judgement) {
         let victim = |(world, seed): (&mut World, u64)| {
-            world.and_back(|world| rollout::play(world, case.id, Options { fix: case.fix, may_preempt: true, seed }).strands)
+            world.and_back(|world| {
+                rollout::play(world, case.id, Options { fix: case.fix, may_preempt: true, seed }).strands
+            })
         };
         let may_preempt = self.today.model.has_pods_below(template.priority());
         let stranded = self.after.iter_mut().zip(0..).filter(|_| may_preempt).find_map(victim);
         if let Some(id) = stranded.filter(|_| victim((&mut self.today, 0)).is_none()) {
             let name = self.stage.survey.cluster[id].path();
-            judgement.find(Outcome::Unknown, when, format!("at risk: its next pod would preempt {name}, which would not come back"));
+            judgement.find(
+                Outcome::Unknown,
+                when,
+                format!("at risk: its next pod would preempt {name}, which would not come back"),
+            );
         }
     }
 

@@ -24,9 +24,16 @@ impl Judge<'_, '_> {
             })
         };
         for template in Template::of_each_ordinal(model, case.id, case.fix) {
-            if !withstands(&template.spec, self.taint) && self.is_pinned(&template) && has_a_node_today(&mut self.today, &template) {
+            if !withstands(&template.spec, self.taint)
+                && self.is_pinned(&template)
+                && has_a_node_today(&mut self.today, &template)
+            {
                 let cause = self.why_no_node(&self.isolated.world, &template);
-                return judgement.find(Outcome::Breaks, When::NextRestart, format!("no node for one of its pods: {cause}"));
+                return judgement.find(
+                    Outcome::Breaks,
+                    When::NextRestart,
+                    format!("no node for one of its pods: {cause}"),
+                );
             }
         }
     }
@@ -45,7 +52,11 @@ impl Judge<'_, '_> {
                 let mut world = self.isolated.world.clone();
                 world.set_state(pod.into(), State::Gone);
                 let cause = self.why_no_node(&world, &Template::replacing(world.model, pod, case.fix));
-                return judgement.find(Outcome::Breaks, When::NextRestart, format!("a restarted pod would not come back: {cause}"));
+                return judgement.find(
+                    Outcome::Breaks,
+                    When::NextRestart,
+                    format!("a restarted pod would not come back: {cause}"),
+                );
             }
         }
     }

@@ -67,6 +67,13 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
             queue.push(Waiting { template, replaces: Some(pod), turns_ready: state == State::Ready });
         }
     }
+    // A fix also reaches a Deployment's pending pods, which may then find a node.
+    for (&id, fix) in fixes.iter().filter(|&(&id, _)| model.cluster[id].r#type == WorkloadType::Deployment) {
+        for &pod in model.cluster[id].pods.iter().filter(|&&pod| model.cluster[pod].is_waiting_for_a_node()) {
+            let template = fixed_templates.entry(id).or_insert_with(|| Template::replacing(model, pod, Some(fix)));
+            queue.push(Waiting { template: Arc::clone(template), replaces: Some(pod), turns_ready: true });
+        }
+    }
     queue.extend(new_daemon_pods(&world, nodes, fixes));
     let drained = world.clone();
     let fates = trials::run(&mut world, queue.clone());

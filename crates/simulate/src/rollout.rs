@@ -144,8 +144,9 @@ impl<'a> Player<'a> {
         let is_on_a_dead_node = world.node_of(pod).is_some_and(|node| world.down().contains(node));
         world.set_state(pod, if is_on_a_dead_node { State::Terminating } else { State::Gone });
         self.result.lowest_ready = self.result.lowest_ready.min(world.ready_pods(self.id));
-        // Pods that are pending already are ahead in the queue for the room that this one leaves.
-        for rival in trials::rivals(world.model).iter().filter(|rival| rival.workload != self.id) {
+        // Pods that are pending already race for the room that this one leaves, and win in every other play.
+        let rivals = if self.options.seed.is_multiple_of(2) { trials::rivals(world.model) } else { &[] };
+        for rival in rivals.iter().filter(|rival| rival.workload != self.id) {
             if !world.has_created(rival) {
                 world.place(rival, State::Ready, &mut self.rng);
             }
@@ -166,6 +167,11 @@ impl<'a> Player<'a> {
             let stored = world.id_of(pod).map(|id| Arc::new(Template::updating(world.model, id, self.options.fix)));
             let Some(template) = stored.or_else(|| world.template_of(pod).cloned()) else { continue };
             self.remove(world, pod);
+            let keeps_its_name = world.model.cluster[self.id].r#type == WorkloadType::StatefulSet;
+            if keeps_its_name && world.state(pod) == State::Terminating {
+                self.result.stuck = Some(template);
+                return;
+            }
             if !self.place(world, &template) {
                 return;
             }

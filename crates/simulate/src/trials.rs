@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cluster::WorkloadId;
+use cluster::{PodId, WorkloadId};
 use fastrand::Rng;
 
 use crate::filters::{Prepared, doubts};
@@ -36,9 +36,14 @@ pub(crate) type Fates = BTreeMap<WorkloadId, Fate>;
 
 /// Settles `queue` in many orders, and leaves `world` as the first of them does.
 pub(crate) fn run(world: &mut World, mut queue: Vec<Waiting>) -> Fates {
-    queue.extend(freed_pods(world).map(|template| Waiting { template, replaces: None, turns_ready: true }));
-    let pending = pending_pods(world.model).hopeful.iter().cloned();
-    queue.extend(pending.map(|template| Waiting { template, replaces: None, turns_ready: false }));
+    let is_pending = |pod: &Option<PodId>| pod.is_some_and(|pod| world.model.cluster[pod].is_waiting_for_a_node());
+    let replaced: Vec<_> = queue.iter().map(|waiting| waiting.replaces).filter(is_pending).collect();
+    let hopeful = pending_pods(world.model).hopeful.iter().map(|template| (template.clone(), false));
+    for (template, turns_ready) in freed_pods(world).map(|template| (template, true)).chain(hopeful) {
+        if !replaced.contains(&template.existing) {
+            queue.push(Waiting { template, replaces: None, turns_ready });
+        }
+    }
     if queue.is_empty() {
         return Fates::new();
     }

@@ -109,7 +109,8 @@ impl Judge<'_, '_> {
     fn stall(&self, world: &mut World, case: &Case, fix: Option<&TemplateFix>, seed: u64) -> Option<String> {
         world.and_back(|world| {
             let stuck = rollout::play(world, case.id, Options { fix, may_preempt: true, seed }).stuck?;
-            Some(self.why_no_node(world, &stuck))
+            let cause = self.why_no_node(world, &stuck);
+            Some(if cause.is_empty() { "it waits for a pod on a node that is not ready".to_owned() } else { cause })
         })
     }
 

@@ -54,7 +54,8 @@ impl<'m> Claims<'m> {
         let Some(claim) = cluster.claims.get(namespace, name) else {
             return self.lacks(cluster, Kind::PersistentVolumeClaim, name, Reason::ClaimMissing(name.clone()));
         };
-        if self.existing().any(|seen| std::ptr::eq(seen, claim)) {
+        // An unbound claim that is mounted twice does count twice: the scheduler looks for a volume for each mount.
+        if self.bound.iter().any(|&(seen, _)| std::ptr::eq(seen, claim)) {
             return;
         }
         let (volume_name, unbound) = (&claim.spec.volume_name, Reason::ClaimUnbound(name.clone()));

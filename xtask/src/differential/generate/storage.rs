@@ -44,7 +44,7 @@ impl<'a> Storage<'a> {
         ];
         let mut storage = Self { dice, nodes, objects };
         nodes.iter().filter(|_| dice.chance(75)).for_each(|node| storage.add_limits(node));
-        (0..FREE_VOLUMES).for_each(|number| storage.add_free_volume(&format!("free-{number}")));
+        (0..FREE_VOLUMES).for_each(|number| storage.add_free_volume(number));
         for namespace in NAMESPACES {
             for number in 0..CLAIMS {
                 storage.add_claim(namespaced("v1", "PersistentVolumeClaim", namespace, &format!("claim-{number}")));
@@ -70,11 +70,12 @@ impl<'a> Storage<'a> {
 
     fn disk(&self) -> Value {
         let (dice, is_read_only) = (self.dice, self.dice.chance(50));
+        let target = "iqn.2020-01.com.example:disk";
         let monitors = [dice.pick(&["10.0.0.1:6789", "10.0.0.2:6789"])];
         dice.pick(&[
             json!({"gcePersistentDisk": {"pdName": "disk", "readOnly": is_read_only}}),
             json!({"awsElasticBlockStore": {"volumeID": "vol-1", "readOnly": is_read_only}}),
-            json!({"iscsi": {"targetPortal": "10.0.0.1", "iqn": "iqn.2020-01.com.example:disk", "readOnly": is_read_only}}),
+            json!({"iscsi": {"targetPortal": "10.0.0.1", "iqn": target, "readOnly": is_read_only}}),
             json!({"rbd": {"monitors": monitors, "image": "disk", "readOnly": is_read_only}}),
         ])
     }
@@ -154,9 +155,14 @@ impl<'a> Storage<'a> {
         }
     }
 
-    fn add_free_volume(&mut self, name: &str) {
+    /// No two have the same size: the scheduler breaks such a tie at random, and its verdict on a pod with several
+    /// claims would then change from one try to the next.
+    fn add_free_volume(&mut self, number: usize) {
         let dice = self.dice;
-        let mut volume = self.volume(name, dice.pick(&["static", "static", "static", "zonal"]), 95);
+        let mut volume =
+            self.volume(&format!("free-{number}"), dice.pick(&["static", "static", "static", "zonal"]), 95);
+        let capacity = &mut volume["spec"]["capacity"]["storage"];
+        *capacity = text(capacity).replace("Gi", &format!(".{number:03}Gi")).into();
         dice.maybe(30, &mut volume["metadata"], "labels", || json!({"speed": "fast"}));
         dice.maybe(15, &mut volume["spec"], "volumeMode", || "Block");
         volume["status"] = json!({"phase": if dice.chance(90) { "Available" } else { "Released" }});

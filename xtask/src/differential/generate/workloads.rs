@@ -152,8 +152,8 @@ impl<'a> Workloads<'a> {
                 json!({"key": taint["key"], "operator": "Exists", "effect": "NoSchedule"}),
                 json!({"key": taint["key"], "value": "other"}),
             ],
-            Event::Outage(_) => ["unreachable", "not-ready"]
-                .map(|key| json!({"key": format!("node.kubernetes.io/{key}"), "operator": "Exists", "effect": "NoExecute"}))
+            Event::Outage(_) => ["node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"]
+                .map(|key| json!({"key": key, "operator": "Exists", "effect": "NoExecute"}))
                 .into(),
         };
         let blanket = json!({"operator": "Exists"});

@@ -23,6 +23,7 @@ pub struct Isolated<'m> {
     /// For each workload that had a pod to place, or lost one to preemption.
     pub fates: BTreeMap<WorkloadId, Fate>,
     drained: World<'m>,
+    fixes: Fixes,
     queue: Vec<Waiting>,
     /// Pods that tolerate the taint although their replacements will not.
     lingering: Vec<(PodId, Arc<Template>)>,
@@ -77,7 +78,7 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
     queue.extend(new_daemon_pods(&world, nodes, fixes));
     let drained = world.clone();
     let fates = trials::run(&mut world, queue.clone());
-    Isolated { world, leaving, fates, drained, queue, lingering }
+    Isolated { world, leaving, fates, drained, fixes: fixes.clone(), queue, lingering }
 }
 
 fn must_leave(
@@ -138,6 +139,13 @@ impl<'m> Isolated<'m> {
                 world.roll_back(start);
             }
         }
+    }
+
+    /// One of its worlds, once every pod has been restarted from its fixed template.
+    pub fn after_drift(&self, world: &World<'m>, seed: u64) -> World<'m> {
+        let mut world = world.clone();
+        crate::rollout::drift(&mut world, &self.fixes, seed);
+        world
     }
 
     /// The lowest count of ready pods in any order.

@@ -7,6 +7,7 @@ use cluster::{Amount, Controller, WorkloadId, WorkloadType};
 use fastrand::Rng;
 use itertools::Itertools;
 
+use crate::isolation::Fixes;
 use crate::queue::{Waiting, ordinal};
 use crate::{PodRef, State, Template, TemplateFix, World, daemon, trials};
 
@@ -69,14 +70,15 @@ pub fn surges(daemon_set: &Controller) -> bool {
 }
 
 /// Restarts each pod once, in some order, which scatters the free room as the rollouts of the coming weeks will.
-pub fn drift(world: &mut World, seed: u64) {
+pub(crate) fn drift(world: &mut World, fixes: &Fixes, seed: u64) {
     let (cluster, mut rng) = (world.model.cluster, Rng::with_seed(seed));
     let rolls = |&id: &WorkloadId| matches!(cluster[id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
     let pods = cluster.workload_ids().filter(rolls).flat_map(|id| world.pods_of(id));
     let mut pods: Vec<_> = pods.filter(|&pod| world.state(pod) == State::Ready).collect();
     rng.shuffle(&mut pods);
     for pod in pods {
-        let stored = world.id_of(pod).map(|id| Template::replacing(world.model, id, None));
+        let stored =
+            world.id_of(pod).map(|id| Template::replacing(world.model, id, fixes.get(&cluster.workload_of(id))));
         let Some(template) = stored.or_else(|| world.template_of(pod).cloned()) else { continue };
         let (start, is_surge) =
             (world.mark(), cluster[template.workload].r#type == WorkloadType::Deployment && rng.bool());
@@ -87,12 +89,25 @@ pub fn drift(world: &mut World, seed: u64) {
             Some(State::Ready) => world.set_state(pod, State::Gone),
             _ => world.roll_back(start),
         }
+        // In the other plays they are still waiting when the next rollout starts.
+        if !seed.is_multiple_of(2) {
+            admit_rivals(world, template.workload, &mut rng);
+        }
     }
 }
 
 /// Whether pending pods compete for the room that a rollout frees.
 pub fn has_rivals(world: &World) -> bool {
     !trials::rivals(world.model).is_empty()
+}
+
+/// Places the pending pods of other workloads that now have a node.
+fn admit_rivals(world: &mut World, own: WorkloadId, rng: &mut Rng) {
+    for rival in trials::rivals(world.model).iter().filter(|rival| rival.workload != own) {
+        if !world.has_created(rival) {
+            world.place(rival, State::Ready, rng);
+        }
+    }
 }
 
 fn running(world: &World, id: WorkloadId) -> Vec<PodRef> {
@@ -145,11 +160,8 @@ impl<'a> Player<'a> {
         world.set_state(pod, if is_on_a_dead_node { State::Terminating } else { State::Gone });
         self.result.lowest_ready = self.result.lowest_ready.min(world.ready_pods(self.id));
         // Pods that are pending already race for the room that this one leaves, and win in every other play.
-        let rivals = if self.options.seed.is_multiple_of(2) { trials::rivals(world.model) } else { &[] };
-        for rival in rivals.iter().filter(|rival| rival.workload != self.id) {
-            if !world.has_created(rival) {
-                world.place(rival, State::Ready, &mut self.rng);
-            }
+        if self.options.seed.is_multiple_of(2) {
+            admit_rivals(world, self.id, &mut self.rng);
         }
     }
 

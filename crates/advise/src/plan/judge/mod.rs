@@ -8,7 +8,7 @@ mod single_pods;
 use cluster::{Effect, PodId, Taint, WorkloadId, WorkloadType};
 use simulate::eviction::withstands;
 use simulate::isolation::Isolated;
-use simulate::{TemplateFix, World, rollout};
+use simulate::{TemplateFix, World};
 
 use super::forecast::Stage;
 use super::{Outcome, When};
@@ -66,8 +66,8 @@ impl<'j, 'a> Judge<'j, 'a> {
             std::iter::once(isolated.world.clone()).chain((1..orders).map(|trial| isolated.in_another_order(trial)));
         let mut after: Vec<_> = after.collect();
         after.iter_mut().zip(0..).for_each(|(world, seed)| isolated.restart_lingering_pods(world, seed));
-        let mut later = if is_small && taint.is_hard() { after.clone() } else { Vec::new() };
-        later.iter_mut().zip(0..).for_each(|(world, seed)| rollout::drift(world, seed));
+        let drifting = after.iter().filter(|_| is_small && taint.is_hard());
+        let later = drifting.zip(0..).map(|(world, seed)| isolated.after_drift(world, seed)).collect();
         Self { stage, taint, isolated, today: stage.today.clone(), after, later }
     }
 

@@ -44,8 +44,14 @@ pub fn observe(
         {
             stage.restore(&before.dump)?;
             fate.is_stuck_without_the_taint = match fate.restart {
-                Restart::NotTried => !comes_back(stage, &workload, taint, fate.pending_before)?,
-                _ => sticks(stage, &workload)?,
+                Restart::Stuck | Restart::StuckAmongOthers => sticks(stage, &workload)?,
+                _ if fate.was_left_pending_by_itself() => !comes_back(stage, &workload, taint, fate.pending_before)?,
+                // Another workload's rollout pushed it out, so all must be played.
+                _ => {
+                    let mut control = Aftermath::default();
+                    restart_each(stage, &mut control)?;
+                    fate_of(&mut control, &workload).pending_in_the_end > fate.pending_before
+                }
             };
         }
     }

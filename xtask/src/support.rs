@@ -30,13 +30,9 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Builds the optimised quarterdeck, and returns where it is.
 pub fn build_release() -> Result<PathBuf> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let mut cargo = crate::programs::cargo();
     cargo.args(["build", "--release", "--locked", "--bin", "quarterdeck", "--message-format=json-render-diagnostics"]);
-    let output = cargo
-        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot run cargo")?;
+    let output = cargo.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
     ensure!(output.status.success(), "cannot build quarterdeck");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>().flatten();
     messages

@@ -4,8 +4,9 @@ use cluster::{Effect, NodeSet, PodId, WorkloadType};
 use itertools::Itertools;
 use simulate::eviction::withstands;
 use simulate::filters::{self, Doubt};
-use simulate::{Fate, State, Stuck, Template, World, budget};
+use simulate::{Fate, Stuck, Template, World, budget};
 
+use super::single_pods::has_room_without;
 use super::{Case, Judge, Judgement};
 use crate::explain::{self, Wording, near_miss};
 use crate::plan::{Outcome, When};
@@ -136,8 +137,7 @@ impl Judge<'_, '_> {
         }
         self.today.and_back(|world| {
             world.lift(nodes, taint);
-            world.set_state(pod.into(), State::Gone);
-            !world.has_room_for(&Template::replacing(world.model, pod, None))
+            !has_room_without(world, &[pod], &Template::replacing(world.model, pod, None))
         })
     }
 

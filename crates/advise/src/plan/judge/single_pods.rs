@@ -17,16 +17,10 @@ impl Judge<'_, '_> {
         if workload.r#type != WorkloadType::StatefulSet {
             return;
         }
-        let has_a_node_today = |world: &mut World, template: &Template| {
-            world.and_back(|world| {
-                workload.pods.iter().for_each(|&pod| world.set_state(pod.into(), State::Gone));
-                world.has_room_for(template)
-            })
-        };
         for template in Template::of_each_ordinal(model, case.id, case.fix) {
             if !withstands(&template.spec, self.taint)
                 && self.is_pinned(&template)
-                && has_a_node_today(&mut self.today, &template)
+                && has_room_without(&mut self.today, &workload.pods, &template)
             {
                 let cause = self.why_no_node(&self.isolated.world, &template);
                 return judgement.find(
@@ -41,10 +35,7 @@ impl Judge<'_, '_> {
     /// Finds a pod that could be restarted alone today, and not afterwards.
     pub(super) fn judge_restarts(&mut self, case: &Case, pods: &[PodId], judgement: &mut Judgement) {
         let restarts = |world: &mut World, pod: PodId| {
-            world.and_back(|world| {
-                world.set_state(pod.into(), State::Gone);
-                world.has_room_for(&Template::replacing(world.model, pod, case.fix))
-            })
+            has_room_without(world, &[pod], &Template::replacing(world.model, pod, case.fix))
         };
         let still_running = pods.iter().filter(|&&pod| self.isolated.world.state(pod.into()) == State::Ready);
         for &pod in still_running.take(PODS_TRIED) {
@@ -60,4 +51,12 @@ impl Judge<'_, '_> {
             }
         }
     }
+}
+
+/// Whether a new pod would have a node once the `gone` pods have been deleted.
+pub(super) fn has_room_without(world: &mut World, gone: &[PodId], template: &Template) -> bool {
+    world.and_back(|world| {
+        gone.iter().for_each(|&pod| world.set_state(pod.into(), State::Gone));
+        world.has_room_for(template)
+    })
 }

@@ -112,15 +112,16 @@ impl Judge<'_> {
         for (name, fate) in &real.workloads {
             let outlook = outlook_of(plan, name);
             self.count(real, name, outlook, if has_fixes { "readyAfterPlan" } else { "readyAfter" });
-            self.tally.restarts += usize::from(fate.restart != Restart::NotTried);
-            self.tally.stuck_anyway += usize::from(fate.is_stuck_without_the_taint);
+            let fates = || std::iter::once(fate).chain(real.in_place.get(name));
+            self.tally.restarts += fates().filter(|fate| fate.restart != Restart::NotTried).count();
+            self.tally.stuck_anyway += usize::from(fates().any(|fate| fate.is_stuck_without_the_taint));
             self.tally.breaks += usize::from(outlook["outcome"] == "breaks");
-            let is_harmed = fate.was_left_pending() && !fate.is_stuck_without_the_taint;
-            let kind = match text(&outlook["outcome"]) {
-                _ if is_safe && is_harmed => Kind::NotSafe,
-                "breaks" if !is_harmed && fate.ready_after >= fate.ready_before => Kind::FalseAlarm,
-                "breaks" | "unknown" => continue,
-                _ if is_harmed && fate.was_left_pending_by_itself() => Kind::Missed,
+            let harmed = fates().filter(|fate| fate.is_harmed()).max_by_key(|fate| fate.was_left_pending_by_itself());
+            let (kind, fate) = match (text(&outlook["outcome"]), harmed) {
+                (_, Some(harmed)) if is_safe => (Kind::NotSafe, harmed),
+                ("breaks", None) if fate.ready_after >= fate.ready_before => (Kind::FalseAlarm, fate),
+                ("breaks" | "unknown", _) => continue,
+                (_, Some(harmed)) if harmed.was_left_pending_by_itself() => (Kind::Missed, harmed),
                 _ => continue,
             };
             self.differs(kind, name, outlook, fate);

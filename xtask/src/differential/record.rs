@@ -57,6 +57,9 @@ pub struct Aftermath {
     pub has_ample_capacity: bool,
     /// By `Kind/namespace/name`.
     pub workloads: BTreeMap<String, Fate>,
+    /// The same from a second play of a `NoSchedule` taint, in which pods leave only as their workloads restart.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub in_place: BTreeMap<String, Fate>,
     /// For each pod of a lost node, whether it was evicted.
     pub evicted: BTreeMap<String, bool>,
     /// Whether the node controller stopped evicting, because most of a zone was lost.
@@ -83,6 +86,10 @@ impl Fate {
         self.was_left_pending_by_itself()
             || self.restart == Restart::StuckAmongOthers
             || self.pending_in_the_end > self.pending_before
+    }
+
+    pub fn is_harmed(&self) -> bool {
+        self.was_left_pending() && !self.is_stuck_without_the_taint
     }
 
     /// Leaves out what may only follow from another workload's Pending pods.

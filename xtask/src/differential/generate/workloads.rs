@@ -66,7 +66,11 @@ impl<'a> Workloads<'a> {
             "DaemonSet" => ("apps/v1", self.daemon_set(json!({"selector": selector, "template": template}))),
             "Job" => ("batch/v1", self.job(template)),
             // It runs only when it is told to.
-            "CronJob" => ("batch/v1", json!({"schedule": "0 0 29 2 *", "jobTemplate": {"spec": self.job(template)}})),
+            "CronJob" => {
+                let mut run = self.job(template);
+                dice.maybe(35, &mut run, "parallelism", || dice.roll(2..=3));
+                ("batch/v1", json!({"schedule": "0 0 29 2 *", "jobTemplate": {"spec": run}}))
+            }
             _ => ("v1", template["spec"].clone()),
         };
         let mut workload = namespaced(api_version, kind, dice.pick(&NAMESPACES), &name);

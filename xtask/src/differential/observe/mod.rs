@@ -3,6 +3,7 @@
 mod census;
 mod extender;
 mod outage;
+mod restarts;
 mod stage;
 mod taint;
 mod verdicts;

@@ -10,12 +10,14 @@ use crate::daemon::wanted_nodes;
 use crate::eviction::withstands;
 use crate::queue::Waiting;
 use crate::trials::{self, Fate};
-use crate::{State, Template, TemplateFix, World};
+use crate::{State, Template, TemplateFix, World, drift};
 
 pub type Fixes = BTreeMap<WorkloadId, TemplateFix>;
 
 /// What the taint does, once everything has settled.
 pub struct Isolated<'m> {
+    pub taint: Taint,
+    pub fixes: Fixes,
     /// As one order of arrival leaves it.
     pub world: World<'m>,
     /// The pods that must leave, by workload.
@@ -23,7 +25,6 @@ pub struct Isolated<'m> {
     /// For each workload that had a pod to place, or lost one to preemption.
     pub fates: BTreeMap<WorkloadId, Fate>,
     drained: World<'m>,
-    fixes: Fixes,
     queue: Vec<Waiting>,
     /// Pods that tolerate the taint although their replacements will not.
     lingering: Vec<(PodId, Arc<Template>)>,
@@ -78,7 +79,7 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
     queue.extend(new_daemon_pods(&world, nodes, fixes));
     let drained = world.clone();
     let fates = trials::run(&mut world, queue.clone());
-    Isolated { world, leaving, fates, drained, fixes: fixes.clone(), queue, lingering }
+    Isolated { taint: taint.clone(), fixes: fixes.clone(), world, leaving, fates, drained, queue, lingering }
 }
 
 fn must_leave(
@@ -93,6 +94,8 @@ fn must_leave(
     let is_refused = !matches!(fix, Some(TemplateFix::Tolerate(_))) && !withstands(&cluster[id].spec, taint);
     match cluster[cluster.workload_of(id)].r#type {
         WorkloadType::Static => false,
+        // The controller goes by its template, whatever the pod tolerates.
+        WorkloadType::DaemonSet if taint.effect == Effect::NoExecute && !next.spec.tolerates(taint) => true,
         WorkloadType::DaemonSet => is_refused || is_deselected(),
         _ => is_refused && !(taint.effect == Effect::NoSchedule && next.skips_the_scheduler()),
     }
@@ -133,19 +136,10 @@ impl<'m> Isolated<'m> {
         let (mut pods, mut rng) = (self.lingering.clone(), fastrand::Rng::with_seed(seed));
         rng.shuffle(&mut pods);
         for (pod, template) in pods {
-            let (start, state) = (world.mark(), world.state(pod.into()));
-            world.set_state(pod.into(), State::Gone);
-            if state == State::Gone || world.place(&template, state, &mut rng).is_none() {
-                world.roll_back(start);
+            if world.state(pod.into()) != State::Gone {
+                drift::restart(world, pod.into(), &template, false, &mut rng);
             }
         }
-    }
-
-    /// One of its worlds, once every pod has been restarted from its fixed template.
-    pub fn after_drift(&self, world: &World<'m>, seed: u64) -> World<'m> {
-        let mut world = world.clone();
-        crate::rollout::drift(&mut world, &self.fixes, seed);
-        world
     }
 
     /// The lowest count of ready pods in any order.

@@ -11,7 +11,7 @@ use crate::crowds::{Crowds, Relation};
 use crate::domains::Domains;
 use crate::label_index::LabelIndex;
 use crate::trials::PendingPods;
-use crate::{Amounts, Template};
+use crate::{Amounts, Template, score};
 
 /// What every simulation of one cluster shares: nothing here changes, and threads may read it together.
 pub struct Model<'a> {
@@ -29,13 +29,16 @@ pub struct Model<'a> {
     requests: Vec<Amounts>,
     requests_of_pod: Vec<u32>,
     /// The required anti-affinity of bound pods, filed under a label of the pods that it repels. Crowds are left out.
-    pub(crate) repellers: LabelIndex<Repeller<'a>>,
+    pub(crate) repellers: LabelIndex<Carriers<'a>>,
+    /// The terms by which bound pods score other pods' nodes, with their weights. Empty where nodes are sampled.
+    pub(crate) scorers: LabelIndex<(Carriers<'a>, i64)>,
     pub(crate) crowds: Crowds<'a>,
     pub(crate) usual_replacements: Vec<OnceLock<Arc<Template>>>,
     pub(crate) pending_pods: OnceLock<PendingPods>,
 }
 
-pub(crate) struct Repeller<'a> {
+/// Replicas, and one of their terms.
+pub(crate) struct Carriers<'a> {
     pub term: &'a PodAffinityTerm,
     pub namespace: &'a Text,
     pub pods: Vec<PodId>,
@@ -74,6 +77,7 @@ impl<'a> Model<'a> {
             requests: Vec::new(),
             requests_of_pod: Vec::new(),
             repellers: LabelIndex::default(),
+            scorers: LabelIndex::default(),
             crowds: Crowds::default(),
             usual_replacements: cluster.workload_ids().map(|_| OnceLock::new()).collect(),
             pending_pods: OnceLock::new(),
@@ -98,15 +102,21 @@ impl<'a> Model<'a> {
         let requests =
             requests.map(|pod| if counts_resizes { Amounts::held_by(pod) } else { Amounts::requested_by(&pod.spec) });
         (self.requests, self.crowds) = rayon::join(|| requests.collect(), || Crowds::find(cluster, &runs));
+        let scores_every_node = self.scores_every_node();
         for (index, run) in runs.iter().enumerate() {
             let pod = &cluster[run[0]];
             self.requests_of_pod.extend(run.iter().map(|_| index as u32));
             self.lowest_priority = self.lowest_priority.min(pod.spec.priority.unwrap_or(0));
+            let carriers = |term| Carriers { term, namespace: &pod.metadata.namespace, pods: run.to_vec() };
+            for (term, weight) in score::terms_of_a_bound_pod(&pod.spec).filter(|_| scores_every_node) {
+                if let Some(selector) = &term.label_selector {
+                    self.scorers.shelf_for(selector).push((carriers(term), weight));
+                }
+            }
             for term in pod.spec.required_anti_affinity() {
                 let is_counted = self.crowds.position(Relation::Carrying, term, &pod.metadata.namespace).is_some();
                 if let Some(selector) = term.label_selector.as_ref().filter(|_| !is_counted) {
-                    let repeller = Repeller { term, namespace: &pod.metadata.namespace, pods: run.to_vec() };
-                    self.repellers.shelf_for(selector).push(repeller);
+                    self.repellers.shelf_for(selector).push(carriers(term));
                 }
             }
         }
@@ -122,6 +132,11 @@ impl<'a> Model<'a> {
 
     pub fn requests(&self, pod: PodId) -> &Amounts {
         &self.requests[self.requests_of_pod[pod.index()] as usize]
+    }
+
+    /// Like upstream, we look at every node of a small cluster, and at a sample of a larger one.
+    pub(crate) fn scores_every_node(&self) -> bool {
+        self.cluster.nodes.len() <= 100
     }
 
     pub fn has_pods_below(&self, priority: i32) -> bool {

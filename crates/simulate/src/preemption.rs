@@ -1,12 +1,14 @@
 //! Makes room for a pod by removing pods of lower priority.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use cluster::{NodeId, WorkloadType};
+use cluster::{NodeId, WorkloadId, WorkloadType};
 use fastrand::Rng;
 
 use crate::filters::Prepared;
+use crate::queue::Waiting;
 use crate::scheduler::SAMPLE;
 use crate::{PodRef, State, Template, World, budget};
 
@@ -35,6 +37,27 @@ impl World<'_> {
         let victims: Vec<_> = victims.into_iter().map(|pod| (pod, self.state(pod))).collect();
         victims.iter().for_each(|&(pod, _)| self.set_state(pod, State::Gone));
         Some(Preempted { pod: self.start(template, &prepared, node, state), victims })
+    }
+
+    /// Adds any pods that it pushes out to `victims`.
+    pub(crate) fn place_or_preempt(
+        &mut self,
+        template: &Arc<Template>,
+        state: State,
+        victims: &mut Vec<(PodRef, State)>,
+        rng: &mut Rng,
+    ) -> Option<PodRef> {
+        let placed = self.place(template, state, rng).map(|placed| placed.pod);
+        placed.or_else(|| self.preempt(template, state, rng).inspect(|it| victims.extend(&it.victims)).map(|it| it.pod))
+    }
+
+    /// Returns the workloads of those that do not come back.
+    pub(crate) fn replace_victims(&mut self, victims: Vec<(PodRef, State)>, rng: &mut Rng) -> BTreeSet<WorkloadId> {
+        let stranded = |(victim, was)| {
+            let placed = Waiting::for_victim(self, victim, was).and_then(|it| self.place(&it.template, was, rng));
+            placed.is_none().then(|| self.pod(victim).workload)
+        };
+        victims.into_iter().filter(|&(_, was)| was != State::Terminating).filter_map(stranded).collect()
     }
 
     /// Removes every pod of lower priority, then spares as many as it can, the most important first.

@@ -1,15 +1,16 @@
 //! Plays a workload's next rollout or run against the room that there is.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use cluster::{Amount, Controller, WorkloadId, WorkloadType};
+use cluster::{Amount, Controller, SpreadConstraint, WorkloadId, WorkloadType};
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::isolation::Fixes;
-use crate::queue::{Waiting, ordinal};
-use crate::{PodRef, State, Template, TemplateFix, World, daemon, trials};
+use crate::filters::Prepared;
+use crate::queue::ordinal;
+use crate::{PodRef, State, Template, TemplateFix, World, daemon, job, trials};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rollout {
@@ -19,14 +20,16 @@ pub struct Rollout {
     pub placed: usize,
     /// The fewest pods that were ready at any moment.
     pub lowest_ready: usize,
-    /// A workload that it preempts, and whose pod then does not come back.
-    pub strands: Option<WorkloadId>,
+    /// The workloads that it preempts, and whose pods then do not come back.
+    pub stranded: BTreeSet<WorkloadId>,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
     pub fix: Option<&'a TemplateFix>,
     pub may_preempt: bool,
+    /// Whether a Job needs room for all its parallel pods, and not only for the first.
+    pub whole_run: bool,
     pub seed: u64,
 }
 
@@ -36,9 +39,12 @@ pub fn play(world: &mut World, id: WorkloadId, options: Options) -> Rollout {
     match (workload.r#type, workload.controller.as_deref()) {
         (WorkloadType::DaemonSet, Some(daemon_set)) if surges(daemon_set) => player.surge_on_each_node(world),
         (WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare, _) => {}
-        (WorkloadType::Job | WorkloadType::CronJob, _) => player.start_one(world),
+        (WorkloadType::Job | WorkloadType::CronJob, Some(own)) if options.whole_run => {
+            player.start(world, job::pods_of_a_run(own))
+        }
+        (WorkloadType::Job | WorkloadType::CronJob, _) => player.start(world, 1),
         (WorkloadType::Deployment, Some(deployment)) if deployment.replicas() > 0 => player.roll(world, deployment),
-        _ if running(world, id).is_empty() => player.start_one(world),
+        _ if running(world, id).is_empty() => player.start(world, 1),
         _ => player.replace_in_turn(world, running(world, id)),
     }
     player.finish(world)
@@ -69,45 +75,31 @@ pub fn surges(daemon_set: &Controller) -> bool {
     !daemon_set.updates_by("OnDelete") && surge.is_some_and(|surge| surge.of_rounding_up(1) > 0)
 }
 
-/// Restarts each pod once, in some order, which scatters the free room as the rollouts of the coming weeks will.
-pub(crate) fn drift(world: &mut World, fixes: &Fixes, seed: u64) {
-    let (cluster, mut rng) = (world.model.cluster, Rng::with_seed(seed));
-    let rolls = |&id: &WorkloadId| matches!(cluster[id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
-    let pods = cluster.workload_ids().filter(rolls).flat_map(|id| world.pods_of(id));
-    let mut pods: Vec<_> = pods.filter(|&pod| world.state(pod) == State::Ready).collect();
-    rng.shuffle(&mut pods);
-    for pod in pods {
-        let stored =
-            world.id_of(pod).map(|id| Template::replacing(world.model, id, fixes.get(&cluster.workload_of(id))));
-        let Some(template) = stored.or_else(|| world.template_of(pod).cloned()) else { continue };
-        let (start, is_surge) =
-            (world.mark(), cluster[template.workload].r#type == WorkloadType::Deployment && rng.bool());
-        if !is_surge {
-            world.set_state(pod, State::Gone);
-        }
-        match world.place(&template, State::Ready, &mut rng).map(|placed| world.state(placed.pod)) {
-            Some(State::Ready) => world.set_state(pod, State::Gone),
-            _ => world.roll_back(start),
-        }
-        // In the other plays they are still waiting when the next rollout starts.
-        if !seed.is_multiple_of(2) {
-            admit_rivals(world, template.workload, &mut rng);
-        }
-    }
+/// Whether room for one new pod is enough for a whole rollout, as each old pod then makes room for the next new one.
+/// This costs far less than a play.
+pub fn is_sure_to_finish(world: &World, template: &Template) -> bool {
+    let spec = &template.spec;
+    let is_plain = world.model.cluster[template.workload].r#type != WorkloadType::DaemonSet
+        && !spec.topology_spread_constraints.iter().any(SpreadConstraint::is_hard)
+        && spec.required_affinity().is_empty()
+        && spec.required_anti_affinity().iter().all(|term| term.match_label_keys.is_empty())
+        && spec.claim_names().next().is_none();
+    let every_pod_makes_room = || {
+        let open = Prepared::ignoring_other_pods(world, template, None).gate.open;
+        world.pods_of(template.workload).all(|pod| {
+            let old = world.pod(pod);
+            world.node_of(pod).is_some_and(|node| open.contains(node) && !world.down().contains(node))
+                && template.requests.fits_in(old.requests)
+                && old.spec.host_ports().eq(spec.host_ports())
+                && old.spec.required_anti_affinity() == spec.required_anti_affinity()
+        })
+    };
+    is_plain && every_pod_makes_room() && world.has_room_for(template)
 }
 
 /// Whether pending pods compete for the room that a rollout frees.
 pub fn has_rivals(world: &World) -> bool {
     !trials::rivals(world.model).is_empty()
-}
-
-/// Places the pending pods of other workloads that now have a node.
-fn admit_rivals(world: &mut World, own: WorkloadId, rng: &mut Rng) {
-    for rival in trials::rivals(world.model).iter().filter(|rival| rival.workload != own) {
-        if !world.has_created(rival) {
-            world.place(rival, State::Ready, rng);
-        }
-    }
 }
 
 fn running(world: &World, id: WorkloadId) -> Vec<PodRef> {
@@ -130,13 +122,7 @@ impl<'a> Player<'a> {
 
     /// Gives the pods that were pushed out the room that is left at the end.
     fn finish(mut self, world: &mut World) -> Rollout {
-        for (victim, was) in self.victims.into_iter().filter(|&(_, was)| was != State::Terminating) {
-            let replacement = Waiting::for_victim(world, victim, was);
-            if replacement.and_then(|it| world.place(&it.template, was, &mut self.rng)).is_none() {
-                self.result.strands = Some(world.pod(victim).workload);
-            }
-        }
-        self.result
+        Rollout { stranded: world.replace_victims(self.victims, &mut self.rng), ..self.result }
     }
 
     fn next_template(&self, world: &World) -> Option<Arc<Template>> {
@@ -144,11 +130,10 @@ impl<'a> Player<'a> {
     }
 
     fn place(&mut self, world: &mut World, template: &Arc<Template>) -> bool {
-        let mut pod = world.place(template, State::Ready, &mut self.rng).map(|placed| placed.pod);
-        if pod.is_none() && self.options.may_preempt {
-            let preempted = world.preempt(template, State::Ready, &mut self.rng);
-            pod = preempted.inspect(|it| self.victims.extend(&it.victims)).map(|it| it.pod);
-        }
+        let pod = match self.options.may_preempt {
+            true => world.place_or_preempt(template, State::Ready, &mut self.victims, &mut self.rng),
+            false => world.place(template, State::Ready, &mut self.rng).map(|placed| placed.pod),
+        };
         let has_started = pod.is_some_and(|pod| world.state(pod) == State::Ready);
         self.result.placed += usize::from(has_started);
         self.result.stuck = (!has_started).then(|| template.clone());
@@ -161,16 +146,15 @@ impl<'a> Player<'a> {
         self.result.lowest_ready = self.result.lowest_ready.min(world.ready_pods(self.id));
         // Pods that are pending already race for the room that this one leaves, and win in every other play.
         if self.options.seed.is_multiple_of(2) {
-            admit_rivals(world, self.id, &mut self.rng);
+            trials::admit_rivals(world, self.id, &mut self.rng);
         }
     }
 
-    /// A run, or a start from zero, works if one pod can be placed once the last run's pods are gone.
-    fn start_one(&mut self, world: &mut World) {
+    /// A run, or a start from zero, works if its pods can be placed once the last run's pods are gone.
+    fn start(&mut self, world: &mut World, pods: usize) {
         running(world, self.id).into_iter().for_each(|pod| self.remove(world, pod));
-        if let Some(template) = self.next_template(world) {
-            self.place(world, &template);
-        }
+        let Some(template) = self.next_template(world) else { return };
+        while self.result.placed < pods && self.place(world, &template) {}
     }
 
     fn replace_in_turn(&mut self, world: &mut World, mut pods: Vec<PodRef>) {

@@ -8,8 +8,7 @@ use fastrand::Rng;
 use crate::filters::Prepared;
 use crate::{PodRef, State, Template, World, score};
 
-/// Like upstream, look at every node of a cluster up to this size, and at a sample of a larger one.
-const SMALL_CLUSTER: usize = 100;
+/// How many of the nodes that would take a pod are scored, in a large cluster.
 pub(crate) const SAMPLE: usize = 24;
 
 pub(crate) struct Placed {
@@ -21,7 +20,7 @@ pub(crate) struct Placed {
 impl World<'_> {
     /// The nodes that would take the pod; in a large cluster, a sample that starts at about node `start`.
     pub(crate) fn feasible(&self, template: &Template, prepared: &Prepared, start: usize) -> Vec<NodeId> {
-        let enough = if self.model.cluster.nodes.len() <= SMALL_CLUSTER { SMALL_CLUSTER } else { SAMPLE };
+        let enough = if self.model.scores_every_node() { usize::MAX } else { SAMPLE };
         let shunned = self.nodes_shunned_by(template);
         let usable =
             |&node: &NodeId| prepared.admits(self, template, node) && shunned.is_none_or(|it| !it.contains(node));

@@ -1,13 +1,15 @@
 //! The default scheduler's scores, which decide how pods are packed. Image locality is left out.
 
-use cluster::{Effect, NodeId, WorkloadType, keys};
+use cluster::{Effect, NodeId, PodAffinityTerm, PodSpec, Version, WorkloadType, keys};
 use itertools::Itertools;
 
 use crate::domains::Domains;
-use crate::filters::{pods_matching, running_on, selector_of};
-use crate::{Template, World};
+use crate::filters::{pods_matching, running_on, selector_of, term_matches};
+use crate::{PodRef, Template, World};
 
 const MAX: i64 = 100;
+/// From this release, balance does not count for a pod that requests nothing.
+const SKIPS_BALANCE: Version = Version(33);
 
 /// The total score of each node, in order.
 pub(crate) fn totals(world: &World, template: &Template, nodes: &[NodeId]) -> Vec<i64> {
@@ -32,7 +34,8 @@ fn resources(world: &World, template: &Template, node: NodeId) -> i64 {
     let cpu = percent(left(free.scored_cpu, wanted.scored_cpu, all.cpu));
     let memory = percent(left(free.scored_memory, wanted.scored_memory, all.memory));
     let imbalance = (left(free.cpu, wanted.cpu, all.cpu) - left(free.memory, wanted.memory, all.memory)).abs() / 2.0;
-    (cpu + memory) / 2 + percent(1.0 - imbalance)
+    let skips_balance = world.model.version >= SKIPS_BALANCE && (wanted.cpu, wanted.memory) == (0, 0);
+    (cpu + memory) / 2 + if skips_balance { 0 } else { percent(1.0 - imbalance) }
 }
 
 fn soft_taints(world: &World, template: &Template, nodes: &[NodeId]) -> Option<Vec<i64>> {
@@ -92,27 +95,46 @@ fn soft_spread(world: &World, template: &Template, nodes: &[NodeId]) -> Option<V
     Some(crowding.into_iter().map(|value| MAX * (most + least - value) / most).collect())
 }
 
+/// The pod's own preferences, and those that bound pods have about it.
 fn preferred_pods(world: &World, template: &Template, nodes: &[NodeId]) -> Option<Vec<i64>> {
-    let affinity = template.spec.affinity.as_ref()?;
-    let attracting = affinity.pod_affinity.preferred.iter().map(|term| (term, 1));
-    let mut pull = vec![0; nodes.len()];
-    for (preferred, sign) in attracting.chain(affinity.pod_anti_affinity.preferred.iter().map(|term| (term, -1))) {
-        let term = &preferred.pod_affinity_term;
-        let domains = world.model.domains(&term.topology_key);
+    let mut pull = Vec::new();
+    let mut add = |weight: i64, counts: Vec<Option<u32>>| {
+        pull.resize(nodes.len(), 0);
+        pull.iter_mut().zip(counts).for_each(|(pull, count)| *pull += weight * i64::from(count.unwrap_or(0)));
+    };
+    let near = |term: &PodAffinityTerm, pods: &mut dyn Iterator<Item = PodRef>| {
+        neighbours(world.model.domains(&term.topology_key), nodes, pods.filter_map(|pod| world.node_of(pod)))
+    };
+    for (term, weight) in preferences(&template.spec) {
         let counts = match world.crowd_matching(term, &template.namespace) {
-            Some(crowd) => neighbours(domains, nodes, crowd.nodes()),
-            None => neighbours(
-                domains,
-                nodes,
-                pods_matching(world, term, &template.namespace).filter_map(|pod| world.node_of(pod)),
-            ),
+            Some(crowd) => neighbours(world.model.domains(&term.topology_key), nodes, crowd.nodes()),
+            None => near(term, &mut pods_matching(world, term, &template.namespace)),
         };
-        for (pull, count) in pull.iter_mut().zip(counts) {
-            *pull += sign * i64::from(preferred.weight) * i64::from(count.unwrap_or(0));
-        }
+        add(weight, counts);
+    }
+    // Where chance picks the nodes to score, these would cost much and tell little.
+    if world.model.scores_every_node() {
+        world.each_scorer(&template.labels, |term, weight, home, pods| {
+            if term_matches(world.model.cluster, term, home, &template.namespace, &template.labels) {
+                add(weight, near(term, pods));
+            }
+        });
     }
     let least = *pull.iter().min()?;
     Some(share_of_highest(pull.into_iter().map(|value| value - least).collect()))
+}
+
+/// Preferred affinity with its weight, and preferred anti-affinity with the negative of its weight.
+fn preferences(spec: &PodSpec) -> impl Iterator<Item = (&PodAffinityTerm, i64)> {
+    let rules = spec.affinity.iter().flat_map(|both| [(&both.pod_affinity, 1), (&both.pod_anti_affinity, -1)]);
+    rules.flat_map(|(rules, sign)| {
+        rules.preferred.iter().map(move |preferred| (&preferred.pod_affinity_term, sign * i64::from(preferred.weight)))
+    })
+}
+
+/// A bound pod also draws the pods that it requires. The weight is only 1, but scores are scaled to the highest.
+pub(crate) fn terms_of_a_bound_pod(spec: &PodSpec) -> impl Iterator<Item = (&PodAffinityTerm, i64)> {
+    preferences(spec).chain(spec.required_affinity().iter().map(|term| (term, 1)))
 }
 
 /// For each of `nodes`, how many of `hosts` are in its domain; `None` where it is in no domain.

@@ -8,6 +8,7 @@ use cluster::{
 };
 
 use crate::admission::{add_tolerations, admit};
+use crate::queue::ordinal;
 use crate::{Amounts, Model, daemon};
 
 /// A pod as the scheduler would see it.
@@ -86,7 +87,7 @@ impl Template {
         }
         let workload = &model.cluster[id];
         let controller = workload.controller.as_deref().or_else(|| newest_child(workload))?;
-        Some(Self::of_ordinal(model, id, controller, 0, fix))
+        Some(Self::of_ordinal(model, id, controller, controller.spec.ordinals.start, fix))
     }
 
     /// The pods that a StatefulSet wants, each with the claims that it has, whether or not the pod exists now.
@@ -97,7 +98,9 @@ impl Template {
         };
         // No more ordinals can have a claim than there are claims.
         let claims = model.cluster.claims.in_namespace(&workload.namespace).count();
-        let ordinals = (0..controller.replicas()).take(claims + workload.pods.len());
+        // One that is scaled to zero keeps its claims for the day when it is scaled up.
+        let wanted = Some(controller.replicas() as usize).filter(|&replicas| replicas > 0).unwrap_or(claims);
+        let ordinals = (controller.spec.ordinals.start..=u32::MAX).take(wanted.min(claims + workload.pods.len()));
         ordinals.map(|ordinal| Self::of_ordinal(model, id, controller, ordinal, fix)).collect()
     }
 
@@ -119,7 +122,8 @@ impl Template {
         let workload = &model.cluster[workload_id];
         let (top, owner) = (workload.controller.as_deref(), workload.owner_of(pod));
         let maker = if is_rollout || fix.is_some() { top.or(owner) } else { owner.or(top) };
-        let maker = maker.filter(|maker| !maker.template().spec.containers.is_empty());
+        let maker =
+            maker.filter(|maker| !maker.template().spec.containers.is_empty() && !is_held_back(model, id, maker));
         let only_node = model.cluster.node_of(id).filter(|_| workload.r#type == WorkloadType::DaemonSet);
         let Some(maker) = maker else {
             let mut spec = PodSpec::clone(&pod.spec);
@@ -160,10 +164,13 @@ impl Template {
     fn admitted(model: &Model, id: WorkloadId, labels: Labels, mut spec: PodSpec, fix: Option<&TemplateFix>) -> Self {
         let workload = &model.cluster[id];
         fix.inspect(|fix| fix.apply(&mut spec));
-        if workload.r#type == WorkloadType::DaemonSet {
-            daemon::add_tolerations(&mut spec);
-        }
+        let declared = (workload.r#type == WorkloadType::DaemonSet).then(|| spec.clone());
         admit(model.cluster, &workload.namespace, &labels, &mut spec);
+        // The DaemonSet controller picks nodes before admission, so a RuntimeClass's tolerations open none to it.
+        if let Some(mut declared) = declared {
+            daemon::add_tolerations(&mut declared);
+            spec.tolerations = declared.tolerations;
+        }
         let (namespace, requests) = (workload.namespace.clone(), Amounts::requested_by(&spec));
         Self { workload: id, namespace, labels, spec: Arc::new(spec), requests, existing: None, only_node: None }
     }
@@ -208,15 +215,27 @@ fn revised(workload: &Workload, labels: &Labels) -> Labels {
     }
 }
 
-/// The claims that exist for one pod of a StatefulSet, which it would use again.
+/// The claims of one pod of a StatefulSet. One that does not exist yet is made with the pod, as an ephemeral one is.
 fn claims_of_ordinal(model: &Model, controller: &Controller, ordinal: u32) -> Vec<Volume> {
     let volume = |template: &cluster::ClaimTemplate| {
         let claim_name: Text = format!("{}-{}-{ordinal}", template.metadata.name, controller.metadata.name).into();
-        model.cluster.claims.get(&controller.metadata.namespace, &claim_name)?;
-        let persistent_volume_claim = Some(cluster::ClaimSource { claim_name });
-        Some(Volume { name: template.metadata.name.clone(), persistent_volume_claim, ..Volume::default() })
+        let mut volume = Volume { name: template.metadata.name.clone(), ..Volume::default() };
+        if model.cluster.claims.get(&controller.metadata.namespace, &claim_name).is_some() {
+            volume.persistent_volume_claim = Some(cluster::ClaimSource { claim_name });
+        } else {
+            let volume_claim_template = cluster::EphemeralClaim { spec: template.spec.clone() };
+            volume.ephemeral = Some(Box::new(cluster::EphemeralSource { volume_claim_template }));
+        }
+        volume
     };
-    controller.spec.volume_claim_templates.iter().filter_map(volume).collect()
+    controller.spec.volume_claim_templates.iter().map(volume).collect()
+}
+
+/// Below a StatefulSet's partition a pod comes back from the old revision, of which the pod itself is all that we see.
+fn is_held_back(model: &Model, id: PodId, maker: &Controller) -> bool {
+    maker.partition() > 0
+        && ordinal(model.cluster, id) < maker.spec.ordinals.start.saturating_add(maker.partition())
+        && !is_made_from(&model.cluster[id], Some(maker), maker)
 }
 
 /// Whether the pod came from the template that `maker` has now, so that any difference is admission's doing.

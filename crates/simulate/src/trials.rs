@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use crate::filters::{Prepared, doubts};
 use crate::queue::{Settled, Stuck, Waiting, settle};
-use crate::{Model, Template, World};
+use crate::{Model, State, Template, World};
 
 const MOST_TRIALS: usize = 96;
 /// With fewer trials than this, agreement between them shows little.
@@ -187,6 +187,15 @@ fn pending_pods<'m>(model: &'m Model) -> &'m PendingPods {
 pub(crate) fn rivals<'m>(model: &'m Model) -> &'m [Arc<Template>] {
     let refused = &pending_pods(model).refused;
     if refused.len() * model.cluster.pods.len() <= MOST_SECOND_CHANCES { refused } else { &[] }
+}
+
+/// Places the pending pods of other workloads that now have a node.
+pub(crate) fn admit_rivals(world: &mut World, own: WorkloadId, rng: &mut Rng) {
+    for rival in rivals(world.model).iter().filter(|rival| rival.workload != own) {
+        if !world.has_created(rival) {
+            world.place(rival, State::Ready, rng);
+        }
+    }
 }
 
 /// The pending pods that have no node today, but get their chance now that other pods have left.

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::crowds::{Headcount, Relation};
 use crate::label_index::LabelIndex;
-use crate::{Amounts, Model, Template};
+use crate::model::Carriers;
+use crate::{Amounts, Model, Template, score};
 
 /// A pod of the cluster, or one that the what-if created.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -371,6 +372,22 @@ impl World<'_> {
             let Batch { template, pods, .. } = &self.batches[batch];
             let term = &template.spec.required_anti_affinity()[term];
             visit(term, &template.namespace, &mut self.present(pods.iter().copied()));
+        }
+    }
+
+    /// The same for the terms by which bound pods score a new pod's nodes, each with its weight.
+    pub(crate) fn each_scorer(
+        &self,
+        labels: &Labels,
+        mut visit: impl FnMut(&PodAffinityTerm, i64, &Text, &mut dyn Iterator<Item = PodRef>),
+    ) {
+        for (Carriers { term, namespace, pods }, weight) in self.model.scorers.concerning(labels) {
+            visit(term, *weight, namespace, &mut self.present(pods.iter().map(|&pod| pod.into())));
+        }
+        for Batch { template, pods, .. } in &self.batches {
+            for (term, weight) in score::terms_of_a_bound_pod(&template.spec) {
+                visit(term, weight, &template.namespace, &mut self.present(pods.iter().copied()));
+            }
         }
     }
 

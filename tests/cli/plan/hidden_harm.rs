@@ -4,36 +4,7 @@ use cluster::keys::{CONTROL_PLANE, HOSTNAME};
 use serde_json::{Value, json};
 use sketch::*;
 
-use super::{TAINT, fate, plan};
-use crate::support::{named, run_on};
-
-/// Two replicas, of which the second has its volume on the control plane.
-fn database(nodes: &[&str]) -> Sketch {
-    let db = stateful_set("app/db").on(nodes).claim_template("data").patch(json!({"spec": {"replicas": 2}}));
-    Sketch::with_nodes(1, 1)
-        .with(vec![local_volume("app/data-db-0", "worker-1"), local_volume("app/data-db-1", "cp-1")])
-        .with(db)
-}
-
-#[test]
-fn an_ordinal_goes_back_to_its_volume_whatever_state_it_is_in() {
-    let both = database(&["worker-1", "cp-1"]);
-    for sketch in [
-        database(&["worker-1"]),
-        both.clone().patched("Pod", "db-1", json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})),
-        both.clone().patched("Pod", "db-1", json!({"status": {"phase": "Failed"}})),
-        both.patched("Pod", "db-0", json!({"status": {"conditions": []}})),
-    ] {
-        assert_eq!(named(&plan(&sketch, "")["workloads"], "db")["outcome"], "breaks");
-    }
-}
-
-#[test]
-fn a_partition_would_keep_a_fix_from_some_pods() {
-    let partitioned = json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 2}}}});
-    let sketch = database(&["worker-1", "cp-1"]).patched("StatefulSet", "db", partitioned);
-    run_on(&sketch, "plan --fix app/db").exits(2).says("has a partition");
-}
+use super::{TAINT, beside, fate, padding, plan};
 
 #[test]
 fn a_run_that_would_now_push_out_another_workload_is_at_risk() {
@@ -55,10 +26,14 @@ fn pods_that_tolerate_the_taint_only_by_hand_compete_for_room_later() {
             .requests("3", "1Gi")
             .pods(json!({"spec": {"tolerations": [{"operator": "Exists"}]}}))
     };
-    // A larger cluster is judged with fewer experiments.
-    let padding = daemon_set("app/padding").on(&["cp-1", "cp-2"].repeat(70)).tolerates_everything();
-    let plan =
-        plan(&Sketch::with_nodes(2, 1).with(vec![by_hand("app/a", "cp-1"), by_hand("app/b", "cp-2"), padding]), "");
+    let plan = plan(
+        &Sketch::with_nodes(2, 1).with(vec![
+            by_hand("app/a", "cp-1"),
+            by_hand("app/b", "cp-2"),
+            padding(&["cp-1", "cp-2"]),
+        ]),
+        "",
+    );
     assert_eq!(["a", "b"].map(|name| fate(&plan, name)), ["unknown 1>1 nextRestart"; 2]);
 }
 
@@ -71,10 +46,8 @@ fn a_network_agent_is_needed_by_runs_that_are_yet_to_come() {
 
 #[test]
 fn a_daemon_set_that_stays_may_need_a_pod_that_leaves() {
-    let term = json!({"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": "host"}}});
-    let affinity = json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
     let follower =
-        daemon_set("app/follower").on(&["cp-1"]).selects(HOSTNAME, "cp-1").tolerates(TAINT).pod_spec(affinity);
+        daemon_set("app/follower").on(&["cp-1"]).selects(HOSTNAME, "cp-1").tolerates(TAINT).pod_spec(beside("host"));
     let sketch = Sketch::with_nodes(1, 1).with(vec![follower, deployment("app/host").on(&["cp-1"])]);
     assert_eq!(fate(&plan(&sketch, ""), "follower"), "breaks 1>1 nextRestart");
 }

@@ -2,11 +2,15 @@
 
 mod choices;
 mod hidden_harm;
+mod jobs;
+mod no_execute;
 mod outcomes;
+mod rollouts;
 mod room;
+mod stateful_sets;
 mod steps;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sketch::Sketch;
 
 use crate::support::{named, run_on};
@@ -17,6 +21,17 @@ pub const TAINT: &str = "node-role.kubernetes.io/control-plane:NoSchedule";
 pub fn plan(sketch: &Sketch, flags: &str) -> Value {
     let taint = if flags.contains("--taint") { String::new() } else { format!("--taint {TAINT}") };
     run_on(sketch, &format!("plan -o json {taint} {flags}")).exits(0).json()
+}
+
+/// Makes a cluster so large that it is judged with fewer experiments. Its pods ask for nothing.
+fn padding(nodes: &[&str]) -> sketch::WorkloadSketch {
+    sketch::daemon_set("app/padding").on(&nodes.repeat(70)).tolerates_everything()
+}
+
+/// Requires a pod of `app` on the same node.
+fn beside(app: &str) -> Value {
+    let term = json!({"topologyKey": cluster::keys::HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}});
+    json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
 }
 
 /// `OUTCOME BEFORE>AFTER WHEN`.

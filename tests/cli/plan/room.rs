@@ -4,7 +4,7 @@ use cluster::keys;
 use serde_json::json;
 use sketch::{Sketch, daemon_set, deployment, node, pod};
 
-use super::{fate, plan};
+use super::{TAINT, fate, plan};
 use crate::support::{named, run_on};
 
 /// Every node has two processors.
@@ -38,6 +38,14 @@ fn a_surge_that_fits_only_while_nothing_else_moves_is_at_risk() {
     let sketch = sketch.with(recreated("mover", "1500m", &["cp-1"]));
     assert_eq!(fate(&plan(&sketch, ""), "mover"), "moves 1>1 nextRestart");
     assert_eq!(fate(&plan(&sketch, ""), "web"), "unknown 1>1 nextRollout");
+}
+
+#[test]
+fn a_risk_that_the_taint_does_not_change_does_not_block() {
+    let pinned = deployment("app/web").on(&["worker-1"]).requests("900m", "64Mi").selects(keys::HOSTNAME, "worker-1");
+    let others = vec![recreated("roamer", "400m", &["worker-2"]), recreated("large", "1500m", &["worker-2"])];
+    let isolated = small_nodes(2).with(pinned).with(others).tainted("cp-", &[TAINT]);
+    assert_eq!(plan(&isolated, "")["workloads"], json!([]));
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Aftermath<'_> {
                 ("its pod stays Terminating, and is not replaced until it is gone", Some(RELEASE))
             }
             Hold::JobFails => {
-                ("the eviction counts as a failure, which uses up its backoffLimit", Some("create the Job again"))
+                ("the eviction fails the Job, by its backoffLimit or podFailurePolicy", Some("create the Job again"))
             }
             Hold::Operator => ("how its operator replaces pods is not modelled", None),
             Hold::Attached(claim) => {

@@ -23,12 +23,12 @@ pub(super) fn offered(stage: &Stage, plain: &Forecast) -> Fixes {
     let in_need = plain.judgements.iter().filter(|(_, judgement)| judgement.outcome <= Outcome::Shrinks);
     let in_need: Vec<_> = in_need.map(|(&id, _)| id).collect();
     let confirm_batch = |batch: &[WorkloadId]| {
-        let mut judge = Judge::new(stage, &plain.taint, &plain.isolated);
+        let mut judge = Judge::new(stage, &plain.isolated);
         let mut works = |id, fix: &TemplateFix| {
             // A workload that moves no pod leaves the others' placement as it is.
             let judgement = if plain.isolated.leaving.contains_key(&id) {
                 let isolated = isolate(&stage.labelled, &stage.nodes, &plain.taint, &Fixes::from([(id, fix.clone())]));
-                Judge::new(stage, &plain.taint, &isolated).judge(id, Some(fix))
+                Judge::new(stage, &isolated).judge(id, Some(fix))
             } else {
                 judge.judge(id, Some(fix))
             };
@@ -50,7 +50,7 @@ fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'
         (WorkloadType::Job, _) => Err("a Job's template cannot be changed; add a toleration where the Job is made"),
         (_, None) => Err("its controller is not in the input"),
         (_, Some(controller)) if controller.spec.paused => Err("it is paused, so a patch would not reach its pods"),
-        (_, Some(controller)) if controller.strategy().is_some_and(|it| it.rolling_update.partition > 0) => {
+        (_, Some(controller)) if controller.partition() > 0 => {
             Err("its update has a partition, so a patch would not reach every pod")
         }
         (_, Some(controller)) => Ok(controller),

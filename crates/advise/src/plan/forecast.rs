@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use cluster::{NodeSet, Taint, WorkloadId, WorkloadType};
 use rayon::prelude::*;
-use simulate::World;
+use simulate::eviction::withstands;
 use simulate::isolation::{Fixes, Isolated, isolate};
 use simulate::rollout::{self, Options};
+use simulate::{Template, World};
 
 use super::judge::{Judge, Judgement};
 use super::{Outcome, When};
 use crate::Survey;
+use crate::explain::{Wording, near_miss};
 use crate::traffic::{Loss, Traffic};
 
 /// What all the forecasts of one plan share.
@@ -60,13 +62,31 @@ impl<'a> Stage<'a> {
         self.workers.iter().any(|node| self.survey.cluster[node].is_open())
     }
 
+    /// The taint goes without saying, so this tells what is wrong with the other nodes.
+    pub fn why_no_node(&self, taint: &Taint, world: &World, template: &Template) -> String {
+        let mut among: NodeSet = world.model.all_nodes.clone();
+        let is_shut_out = !withstands(&template.spec, taint);
+        if is_shut_out {
+            among.remove_all(&self.nodes);
+        }
+        let cause = if among.is_empty() {
+            "there is no worker".to_owned()
+        } else {
+            Wording { world, template }.no_node(&among)
+        };
+        match near_miss::of_toleration(&template.spec, taint).filter(|_| is_shut_out && !cause.is_empty()) {
+            Some(miss) => format!("{cause}; {miss}"),
+            None => cause,
+        }
+    }
+
     pub fn forecast(&self, taint: &Taint, fixes: Fixes) -> Forecast<'a> {
         /// Each batch clones the worlds that it experiments on.
         const BATCH: usize = 2048;
         let isolated = isolate(&self.labelled, &self.nodes, taint, &fixes);
         let ids: Vec<_> = self.survey.cluster.workload_ids().collect();
         let judge_batch = |batch: &[WorkloadId]| {
-            let mut judge = Judge::new(self, taint, &isolated);
+            let mut judge = Judge::new(self, &isolated);
             batch.iter().filter_map(|&id| Some((id, judge.judge(id, fixes.get(&id))?))).collect::<Vec<_>>()
         };
         let judgements = ids.par_chunks(BATCH).flat_map_iter(judge_batch).collect();

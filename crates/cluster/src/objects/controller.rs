@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::meta::holds;
-use crate::{Amount, ClaimSpec, Condition, Kind, Labels, Meta, Named, PodSpec, Present, Text};
+use crate::{Amount, ClaimSpec, Condition, Kind, Labels, Meta, Named, PodSpec, Text};
 
 api_structs! {
     /// Any built-in object that creates pods from a template. Each kind fills only its own fields.
@@ -21,13 +21,34 @@ api_structs! {
         pub paused: bool,
         pub pod_management_policy: Text,
         pub volume_claim_templates: Box<[ClaimTemplate]>,
+        pub ordinals: Ordinals,
         pub suspend: bool,
         pub parallelism: Option<u32>,
         pub completions: Option<u32>,
         pub backoff_limit: Option<u32>,
+        pub backoff_limit_per_index: Option<u32>,
         pub pod_replacement_policy: Text,
-        pub pod_failure_policy: Option<Present>,
+        pub pod_failure_policy: Option<FailurePolicy>,
         pub job_template: Option<Box<JobTemplate>>,
+    }
+
+    pub struct Ordinals {
+        pub start: u32,
+    }
+
+    pub struct FailurePolicy {
+        pub rules: Box<[FailureRule]>,
+    }
+
+    pub struct FailureRule {
+        pub action: Text,
+        pub on_exit_codes: Option<ExitCodes>,
+        pub on_pod_conditions: Box<[Condition]>,
+    }
+
+    pub struct ExitCodes {
+        pub operator: Text,
+        pub values: Box<[i32]>,
     }
 
     pub struct JobTemplate {
@@ -89,6 +110,11 @@ impl Controller {
 
     pub fn strategy(&self) -> Option<&Strategy> {
         self.spec.strategy.as_deref().or(self.spec.update_strategy.as_deref())
+    }
+
+    /// How many of a StatefulSet's first ordinals an update leaves alone.
+    pub fn partition(&self) -> u32 {
+        self.strategy().map_or(0, |strategy| strategy.rolling_update.partition)
     }
 
     /// Whether the strategy's type is `name`, such as `Recreate` or `OnDelete`.

@@ -84,16 +84,7 @@ impl<'m> Claims<'m> {
     }
 
     fn add_fresh(&mut self, cluster: &'m Cluster, name: &Text, spec: &ClaimSpec) {
-        let is_default = |class: &&StorageClass| {
-            class.metadata.annotations.is("storageclass.kubernetes.io/is-default-class", "true")
-        };
-        let class = match &spec.storage_class_name {
-            Some(class) => cluster.storage_classes.named(class),
-            None => {
-                cluster.storage_classes.iter().filter(is_default).max_by_key(|class| &class.metadata.creation_timestamp)
-            }
-        };
-        match class {
+        match class_of_new_claim(cluster, spec) {
             Some(class) => self.wait(cluster, name, None, spec, class),
             None => {
                 let class = spec.storage_class_name.clone().unwrap_or("default".into());
@@ -125,6 +116,16 @@ impl<'m> Claims<'m> {
             true => self.faults.push(fault),
             false => self.doubts.push(Doubt::NotRead { kind, name: name.clone() }),
         }
+    }
+}
+
+/// A claim that names no class gets the newest default one.
+pub(super) fn class_of_new_claim<'m>(cluster: &'m Cluster, spec: &ClaimSpec) -> Option<&'m StorageClass> {
+    let is_default =
+        |class: &&StorageClass| class.metadata.annotations.is("storageclass.kubernetes.io/is-default-class", "true");
+    match &spec.storage_class_name {
+        Some(class) => cluster.storage_classes.named(class),
+        None => cluster.storage_classes.iter().filter(is_default).max_by_key(|it| &it.metadata.creation_timestamp),
     }
 }
 

@@ -2,7 +2,7 @@ use cluster::{Claim, Cluster, NodeId, Text};
 use rustc_hash::FxHashSet;
 
 use super::Reason;
-use super::claims::Claims;
+use super::claims::{Claims, class_of_new_claim};
 use crate::World;
 
 /// A driver, and what tells one of its volumes from the others.
@@ -34,8 +34,7 @@ fn attached<'w>(world: &'w World, node: NodeId) -> FxHashSet<Attachment<'w>> {
         let of_claim = |name: &str| attachment(cluster, cluster.claims.get(resident.namespace, name)?);
         attached.extend(resident.spec.claim_names().filter_map(|name| of_claim(name)));
         for (volume, source) in resident.spec.volumes.iter().filter_map(|each| Some((each, each.ephemeral.as_ref()?))) {
-            let class = source.volume_claim_template.spec.storage_class_name.as_ref();
-            let class = class.and_then(|class| cluster.storage_classes.named(class));
+            let class = class_of_new_claim(cluster, &source.volume_claim_template.spec);
             attached.extend(match world.id_of(pod) {
                 Some(id) => of_claim(&format!("{}-{}", cluster[id].metadata.name, volume.name)),
                 None => class.map(|class| (&class.provisioner, format!("{pod:?} {}", volume.name))),

@@ -4,6 +4,7 @@ use cluster::{Cluster, Kind, PersistentVolume, PodId, Text, WorkloadType};
 
 use super::Failure;
 use crate::filters::{self, Doubt};
+use crate::job::fails_by_eviction;
 use crate::{Template, World};
 
 /// Why a pod of a lost node is not, or may not be, running elsewhere in the end.
@@ -45,12 +46,10 @@ pub(super) fn refusal(cluster: &Cluster, id: PodId, failure: Failure, evicted: i
         WorkloadType::StatefulSet => lingers.then_some(Hold::StaysTerminating),
         WorkloadType::Job | WorkloadType::CronJob => {
             let job = workload.owner_of(&cluster[id])?;
-            let has_policy = job.spec.pod_failure_policy.is_some();
-            if has_policy || (lingers && job.spec.pod_replacement_policy == "Failed") {
-                return lingers.then_some(Hold::StaysTerminating);
+            if lingers && (job.spec.pod_failure_policy.is_some() || job.spec.pod_replacement_policy == "Failed") {
+                return Some(Hold::StaysTerminating);
             }
-            (job.status.failed as usize + evicted() > job.spec.backoff_limit.unwrap_or(6) as usize)
-                .then_some(Hold::JobFails)
+            fails_by_eviction(job, evicted()).then_some(Hold::JobFails)
         }
         WorkloadType::Deployment | WorkloadType::ReplicaSet | WorkloadType::Custom => None,
     }

@@ -1,14 +1,14 @@
 //! Pods that leave the control plane, and those that they push out.
 
-use cluster::{Effect, NodeSet, PodId, WorkloadType};
+use cluster::{Effect, PodId, WorkloadType};
 use itertools::Itertools;
-use simulate::eviction::withstands;
+use simulate::eviction::{seconds_tolerated, withstands};
 use simulate::filters::{self, Doubt};
-use simulate::{Fate, Stuck, Template, World, budget};
+use simulate::{Fate, Stuck, Template, budget, job};
 
 use super::single_pods::has_room_without;
 use super::{Case, Judge, Judgement};
-use crate::explain::{self, Wording, near_miss};
+use crate::explain;
 use crate::plan::{Outcome, When};
 use crate::words::{count, some_of};
 use crate::{distribution, roles};
@@ -38,6 +38,7 @@ impl Judge<'_, '_> {
         }
         if !case.leaving.is_empty() {
             self.describe_the_move(case, judgement);
+            self.judge_return(case, &replacement(case.leaving[0]), judgement);
         }
         for reason in unknowns {
             judgement.find(Outcome::Unknown, self.departure(When::NextRestart), reason);
@@ -54,12 +55,12 @@ impl Judge<'_, '_> {
             let verb = if case.leaving.len() == 1 { "leaves" } else { "leave" };
             judgement.find(Outcome::Moves, when, format!("{} {verb} {nodes}", count(case.leaving.len(), "pod")));
         }
-        let job = workload.owner_of(pod).filter(|owner| owner.kind == cluster::Kind::Job && when == When::Now);
-        if job.is_some_and(|job| job.status.failed + case.leaving.len() as u32 > job.spec.backoff_limit.unwrap_or(6)) {
+        let owner = workload.owner_of(pod).filter(|owner| owner.kind == cluster::Kind::Job && when == When::Now);
+        if owner.is_some_and(|owner| job::fails_by_eviction(owner, case.leaving.len())) {
             judgement.find(
                 Outcome::Breaks,
                 when,
-                "each eviction counts as a failure, which uses up its backoffLimit".into(),
+                "the eviction fails the Job, by its backoffLimit or podFailurePolicy".into(),
             );
             judgement.ready_after = 0;
         }
@@ -78,12 +79,27 @@ impl Judge<'_, '_> {
         }
     }
 
+    /// A toleration with a time limit lets a replacement back in, only to be evicted again.
+    fn judge_return(&self, case: &Case, template: &Template, judgement: &mut Judgement) {
+        let after = &self.isolated.world;
+        let seconds = seconds_tolerated(&template.spec, [self.taint]).filter(|_| template.spec.tolerates(self.taint));
+        let is_back = |pod| after.node_of(pod).is_some_and(|node| self.stage.nodes.contains(node));
+        let Some(seconds) = seconds.filter(|_| after.pods_of(case.id).any(is_back)) else { return };
+        let verdict = filters::judge(after, template);
+        let has_a_way_out = self.stage.workers.iter().any(|node| verdict.fits(node) != Some(false));
+        let (outcome, verb) = if has_a_way_out { (Outcome::Unknown, "may") } else { (Outcome::Breaks, "will") };
+        let reason = format!(
+            "it tolerates the taint for {seconds} s only, so its pods {verb} return and be deleted without end"
+        );
+        judgement.find(outcome, When::Now, reason);
+    }
+
     /// Looks at how placing its pods ended.
     pub(super) fn judge_fate(&mut self, case: &Case, judgement: &mut Judgement) {
         let (cluster, isolated) = (self.stage.survey.cluster, self.isolated);
         let Some(fate) = isolated.fates.get(&case.id) else { return };
         let when = self.departure(When::NextRestart);
-        let (known, new): (Vec<_>, Vec<_>) = fate.stuck.iter().partition(|stuck| self.is_stuck_already(stuck));
+        let (known, new): (Vec<_>, Vec<_>) = fate.stuck.iter().partition(|stuck| self.is_stuck_already(case, stuck));
         if let Some(stuck) = known.first().filter(|_| judgement.outcome != Outcome::Unknown) {
             let cause = self.why_stuck(stuck);
             judgement.find(
@@ -128,10 +144,15 @@ impl Judge<'_, '_> {
         judgement.find(outcome, self.departure(When::NextRestart), reason);
     }
 
-    /// Whether the pod, restarted alone with no such taint anywhere, would not come back either.
-    fn is_stuck_already(&mut self, stuck: &Stuck) -> bool {
+    /// Whether the pod, restarted alone with no such taint anywhere, would not come back either. That is no excuse
+    /// where the taint ends a pod that would have gone on running.
+    fn is_stuck_already(&mut self, case: &Case, stuck: &Stuck) -> bool {
         let (cluster, nodes, taint) = (self.stage.survey.cluster, &self.stage.nodes, self.taint);
         let Some(pod) = stuck.replaces else { return false };
+        let is_running = cluster.node_of(pod).is_some_and(|node| !self.today.down().contains(node));
+        if is_running && (taint.effect == Effect::NoExecute || !case.leaving.contains(&pod)) {
+            return false;
+        }
         if stuck.behind.is_some_and(|earlier| !cluster[earlier].is_ready()) {
             return true;
         }
@@ -151,25 +172,7 @@ impl Judge<'_, '_> {
             Some(earlier) => {
                 format!("the StatefulSet first waits for {}", self.stage.survey.cluster[earlier].metadata.name)
             }
-            None => self.why_no_node(&self.isolated.world, &stuck.template),
-        }
-    }
-
-    /// The taint goes without saying, so this tells what is wrong with the other nodes.
-    pub(super) fn why_no_node(&self, world: &World, template: &Template) -> String {
-        let mut among: NodeSet = world.model.all_nodes.clone();
-        let is_shut_out = !withstands(&template.spec, self.taint);
-        if is_shut_out {
-            among.remove_all(&self.stage.nodes);
-        }
-        let cause = if among.is_empty() {
-            "there is no worker".to_owned()
-        } else {
-            Wording { world, template }.no_node(&among)
-        };
-        match near_miss::of_toleration(&template.spec, self.taint).filter(|_| is_shut_out && !cause.is_empty()) {
-            Some(miss) => format!("{cause}; {miss}"),
-            None => cause,
+            None => self.stage.why_no_node(self.taint, &self.isolated.world, &stuck.template),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod daemon_set;
 mod displaced;
 mod next_rollout;
+mod samples;
 mod single_pods;
 
 use cluster::{Effect, PodId, Taint, WorkloadId, WorkloadType};
@@ -10,10 +11,9 @@ use simulate::eviction::withstands;
 use simulate::isolation::Isolated;
 use simulate::{TemplateFix, World};
 
+use self::samples::Samples;
 use super::forecast::Stage;
 use super::{Outcome, When};
-
-const SMALL_CLUSTER_PODS: usize = 120;
 
 #[derive(Clone, Debug)]
 pub(super) struct Judgement {
@@ -51,24 +51,17 @@ pub(super) struct Judge<'j, 'a> {
     stage: &'j Stage<'a>,
     taint: &'j Taint,
     isolated: &'j Isolated<'a>,
-    /// Copies to experiment on: the cluster today, and as several orders of arrival leave it.
+    /// A copy to experiment on.
     today: World<'a>,
-    after: Vec<World<'a>>,
-    /// The same once every pod has been restarted, in a cluster so small that one pod's place can matter to another.
-    later: Vec<World<'a>>,
+    samples: Samples<'a>,
+    /// Made once a rollout goes wrong.
+    untainted_samples: Option<Samples<'a>>,
 }
 
 impl<'j, 'a> Judge<'j, 'a> {
-    pub fn new(stage: &'j Stage<'a>, taint: &'j Taint, isolated: &'j Isolated<'a>) -> Self {
-        let is_small = stage.survey.cluster.pods.len() <= SMALL_CLUSTER_PODS;
-        let orders = (20_000 / stage.survey.cluster.pods.len().max(1)).clamp(1, if is_small { 48 } else { 12 });
-        let after =
-            std::iter::once(isolated.world.clone()).chain((1..orders).map(|trial| isolated.in_another_order(trial)));
-        let mut after: Vec<_> = after.collect();
-        after.iter_mut().zip(0..).for_each(|(world, seed)| isolated.restart_lingering_pods(world, seed));
-        let drifting = after.iter().filter(|_| is_small && taint.is_hard());
-        let later = drifting.zip(0..).map(|(world, seed)| isolated.after_drift(world, seed)).collect();
-        Self { stage, taint, isolated, today: stage.today.clone(), after, later }
+    pub fn new(stage: &'j Stage<'a>, isolated: &'j Isolated<'a>) -> Self {
+        let (today, samples) = (stage.today.clone(), Samples::with_the_taint(stage, isolated));
+        Self { stage, taint: &isolated.taint, isolated, today, samples, untainted_samples: None }
     }
 
     /// `None` for a workload that has no pod on the nodes, and for which nothing changes.

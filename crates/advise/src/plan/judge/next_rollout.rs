@@ -1,97 +1,167 @@
 //! A `NoSchedule` taint does its harm later: at the next rollout, or the next run.
 
-use cluster::{SpreadConstraint, WorkloadType};
+use cluster::{Effect, WorkloadId, WorkloadType};
 use simulate::eviction::withstands;
-use simulate::rollout::{self, Options};
-use simulate::{Template, TemplateFix, World, filters};
+use simulate::rollout::{self, Options, Rollout};
+use simulate::{Template, filters, job};
 
+use super::samples::{Moment, Samples, is_small};
 use super::{Case, Judge, Judgement};
 use crate::explain;
 use crate::plan::{Outcome, When};
 
+/// What is played, and what to call it if it stalls.
+#[derive(Clone, Copy)]
+struct Occasion<'o> {
+    when: When,
+    stall: &'static str,
+    options: Options<'o>,
+}
+
+/// The plays of one moment, each with its twin that has no taint.
+struct Plays {
+    moment: Moment,
+    after: Vec<Rollout>,
+    today: Vec<Rollout>,
+}
+
+impl Plays {
+    fn twins(&self) -> impl Iterator<Item = (&Rollout, &Rollout)> {
+        self.after.iter().zip(&self.today)
+    }
+
+    /// The first play that stalls only with the taint.
+    fn new_stall(&self) -> Option<usize> {
+        self.twins().position(|(after, today)| after.stuck.is_some() && today.stuck.is_none())
+    }
+
+    fn always_stalls(&self) -> bool {
+        self.after.iter().all(|rollout| rollout.stuck.is_some())
+    }
+}
+
 impl Judge<'_, '_> {
     pub(super) fn judge_next_rollout(&mut self, case: &Case, judgement: &mut Judgement) {
         let (workload, model) = (&self.stage.survey.cluster[case.id], self.isolated.world.model);
-        let (when, occasion) = match workload.r#type {
-            _ if !self.taint.is_hard() && std::ptr::eq(model, self.today.model) => return,
-            WorkloadType::DaemonSet if workload.controller.as_deref().is_some_and(rollout::surges) => {
-                (When::NextRollout, "its next update would stall on a surge pod")
-            }
-            WorkloadType::DaemonSet => return self.judge_restarts(case, &case.present, judgement),
-            WorkloadType::Static | WorkloadType::Bare => return,
+        // A soft taint closes no node, and can only shift the free room.
+        if !self.taint.is_hard() && std::ptr::eq(model, self.today.model) && !is_small(self.stage) {
+            return;
+        }
+        if workload.r#type == WorkloadType::DaemonSet && !workload.controller.as_deref().is_some_and(rollout::surges) {
+            return self.judge_restarts(case, &case.present, judgement);
+        }
+        let Some(occasion) = self.occasion(case) else { return };
+        let Some(template) = Template::next(model, case.id, case.fix) else { return };
+        let doubts = filters::doubts(&self.isolated.world, &template);
+        if let Some(doubt) = doubts.first().filter(|_| self.may_need_the_control_plane(case, &template)) {
+            return judgement.find(Outcome::Unknown, occasion.when, explain::doubt(doubt));
+        }
+        if doubts.iter().any(filters::Doubt::voids_refusals) {
+            return;
+        }
+
+        // A fix rolls the workload while the control plane is still full.
+        let rolls_at_once = self.taint.effect == Effect::NoSchedule || case.fix.is_some();
+        let moments = [Some(Moment::Drained), rolls_at_once.then_some(Moment::AtOnce), Some(Moment::Later)];
+        let needs_playing = case.fix.is_some()
+            || occasion.options.whole_run
+            || (is_small(self.stage) && rollout::has_rivals(&self.today));
+        let troubled = |moment| {
+            let worlds = self.samples.worlds(moment);
+            let is_plain = !needs_playing && worlds.iter().all(|world| rollout::is_sure_to_finish(world, &template));
+            if is_plain { None } else { self.troubled_plays(case, moment, occasion.options) }
+        };
+        let plays: Vec<_> = moments.into_iter().flatten().filter_map(troubled).collect();
+        self.judge_stalls(case, &plays, occasion, judgement);
+        if !judgement.outcome.blocks() {
+            self.judge_victims(&plays, occasion.when, judgement);
+        }
+    }
+
+    /// `None` for a pod that nothing replaces.
+    fn occasion<'c>(&mut self, case: &Case<'c>) -> Option<Occasion<'c>> {
+        let workload = &self.stage.survey.cluster[case.id];
+        let mut options = Options { fix: case.fix, may_preempt: true, ..Options::default() };
+        // A run whose pods take turns even today is judged by its first.
+        options.whole_run = workload.controller.as_deref().is_some_and(|own| job::pods_of_a_run(own) > 1) && {
+            let whole = Options { fix: None, whole_run: true, ..options };
+            self.today.and_back(|world| rollout::play(world, case.id, whole).stuck.is_none())
+        };
+        let (when, stall) = match workload.r#type {
+            WorkloadType::Static | WorkloadType::Bare => return None,
+            WorkloadType::DaemonSet => (When::NextRollout, "its next update would stall on a surge pod"),
+            _ if options.whole_run => (When::NextRun, "its next run would not start all its pods"),
             WorkloadType::Job | WorkloadType::CronJob => (When::NextRun, "its next run would never start"),
             WorkloadType::Deployment if workload.controller.is_some() => {
                 (When::NextRollout, "its next rollout would stall")
             }
             _ => (When::NextRestart, "a restarted pod would not come back"),
         };
-        let Some(template) = Template::next(model, case.id, case.fix) else { return };
-        let doubts = filters::doubts(&self.isolated.world, &template);
-        if let Some(doubt) = doubts.first().filter(|_| self.may_need_the_control_plane(case, &template)) {
-            return judgement.find(Outcome::Unknown, when, explain::doubt(doubt));
-        }
-        let is_changed = case.fix.is_some() || !judgement.leaving_later.is_empty();
-        let is_contested = !self.later.is_empty() && rollout::has_rivals(&self.today);
-        let is_plain =
-            !is_changed && !is_contested && workload.r#type != WorkloadType::DaemonSet && is_plain(&template);
-        if doubts.iter().any(filters::Doubt::voids_refusals)
-            || (is_plain && self.after.iter().chain(&self.later).all(|it| it.has_room_for(&template)))
-        {
-            return;
-        }
+        Some(Occasion { when, stall, options })
+    }
 
-        let (mut after, mut later) = (std::mem::take(&mut self.after), std::mem::take(&mut self.later));
-        let [stalls, later_stalls] = [&mut after, &mut later].map(|worlds| self.stalls(worlds, case));
-        (self.after, self.later) = (after, later);
-        let first_stall = stalls.first().cloned().or_else(|| self.stall_of_the_fix(case));
-        let Some(cause) = first_stall.as_ref().or(later_stalls.first()) else {
-            return self.judge_victims(case, &template, when, judgement);
+    /// `None` where every play goes well.
+    fn troubled_plays(&mut self, case: &Case, moment: Moment, options: Options) -> Option<Plays> {
+        let after = self.samples.play_all(moment, case.id, options);
+        after.iter().find(|rollout| rollout.stuck.is_some() || !rollout.stranded.is_empty())?;
+        // The rollout that a fix causes would not happen without the plan, so nothing excuses it.
+        let today = match case.fix {
+            Some(_) => vec![Rollout::default(); after.len()],
+            None => self
+                .untainted_samples
+                .get_or_insert_with(|| Samples::without_the_taint(self.stage, self.isolated))
+                .play_all(moment, case.id, options),
         };
+        Some(Plays { moment, after, today })
+    }
 
-        let plays = self.after.len();
-        let stalls_today = (0..plays as u64).filter(|&seed| {
-            self.today.and_back(|world| {
-                rollout::play(world, case.id, Options { fix: None, may_preempt: true, seed }).stuck.is_some()
-            })
-        });
-        let stalls_today = stalls_today.count();
-        // Two samples of the same chance differ a little.
-        let is_no_likelier = stalls_today > 0 && stalls.len() < plays && stalls.len() <= stalls_today + plays / 4;
-        if case.fix.is_none() && (stalls_today == plays || is_no_likelier) {
-            let fault = format!("already today, {occasion}: {cause}");
+    fn judge_stalls(&mut self, case: &Case, plays: &[Plays], occasion: Occasion, judgement: &mut Judgement) {
+        let Occasion { when, stall, options } = occasion;
+        let is_certain = |plays: &Plays| plays.moment != Moment::Later && plays.always_stalls();
+        let new_stalls = plays.iter().filter_map(|plays| Some((plays, plays.new_stall()?)));
+        if let Some((worst, number)) = new_stalls.min_by_key(|(plays, _)| !is_certain(plays)) {
+            let cause = self.cause_of_stall(case, (worst.moment, number), options);
+            let condition = match worst.moment {
+                Moment::AtOnce => "while the other pods are still in place, ",
+                Moment::Drained if is_certain(worst) => "",
+                Moment::Drained => "in some orders of scheduling, ",
+                Moment::Later => "once other pods have moved, ",
+            };
+            return match is_certain(worst) {
+                true => judgement.find(Outcome::Breaks, when, format!("{condition}{stall}: {cause}")),
+                false => judgement.find(Outcome::Unknown, when, format!("at risk: {condition}{stall} ({cause})")),
+            };
+        }
+        let drained = plays.iter().find(|plays| plays.moment == Moment::Drained);
+        if let Some(number) = drained.and_then(|plays| plays.after.iter().position(|it| it.stuck.is_some())) {
+            let cause = self.cause_of_stall(case, (Moment::Drained, number), options);
+            let fault = format!("already today, {stall}: {cause}");
             judgement.reasons.extend((!judgement.reasons.contains(&fault)).then_some(fault));
-            self.judge_restarts(case, &workload.pods, judgement);
-        } else if stalls.len() == plays || (case.fix.is_some() && first_stall.is_some()) {
-            judgement.find(Outcome::Breaks, when, format!("{occasion}: {cause}"));
-        } else {
-            let condition =
-                if stalls.is_empty() { "once other pods have moved" } else { "in some orders of scheduling" };
-            judgement.find(Outcome::Unknown, when, format!("at risk: {condition}, {occasion} ({cause})"));
+            self.judge_restarts(case, &self.stage.survey.cluster[case.id].pods, judgement);
         }
     }
 
-    /// A rollout or run may finish only by pushing out a pod that then has nowhere to go.
-    fn judge_victims(&mut self, case: &Case, template: &Template, when: When, judgement: &mut Judgement) {
-        let victim = |(world, seed): (&mut World, u64)| {
-            world.and_back(|world| {
-                rollout::play(world, case.id, Options { fix: case.fix, may_preempt: true, seed }).strands
-            })
+    /// A rollout or run may push out a pod that then has nowhere to go.
+    fn judge_victims(&self, plays: &[Plays], when: When, judgement: &mut Judgement) {
+        let cluster = self.stage.survey.cluster;
+        let blocks_by_itself = |id: WorkloadId| {
+            let pushed_out = self.isolated.fates.get(&id).filter(|fate| fate.pushed_out_by.is_some());
+            pushed_out.is_some_and(|fate| !fate.stuck.is_empty() || cluster[id].r#type == WorkloadType::Bare)
         };
-        let may_preempt = self.today.model.has_pods_below(template.priority());
-        let stranded = self.after.iter_mut().zip(0..).filter(|_| may_preempt).find_map(victim);
-        if let Some(id) = stranded.filter(|_| victim((&mut self.today, 0)).is_none()) {
-            let name = self.stage.survey.cluster[id].path();
-            judgement.find(
-                Outcome::Unknown,
-                when,
-                format!("at risk: its next pod would preempt {name}, which would not come back"),
-            );
+        let twins = plays.iter().flat_map(Plays::twins);
+        let mut victims = twins.flat_map(|(after, today)| after.stranded.difference(&today.stranded));
+        if let Some(&id) = victims.find(|&&id| !blocks_by_itself(id)) {
+            let name = cluster[id].path();
+            let reason = format!("at risk: its next pod would preempt {name}, which would not come back");
+            judgement.find(Outcome::Unknown, when, reason);
         }
     }
 
-    /// The cause in each of these worlds in which the rollout stalls.
-    fn stalls(&self, worlds: &mut [World], case: &Case) -> Vec<String> {
-        worlds.iter_mut().zip(0..).filter_map(|(world, seed)| self.stall(world, case, case.fix, seed)).collect()
+    fn cause_of_stall(&mut self, case: &Case, play: (Moment, usize), options: Options) -> String {
+        let cause = self.samples.play(play, case.id, options, |world, rollout| {
+            rollout.stuck.map(|stuck| self.stage.why_no_node(self.taint, world, &stuck))
+        });
+        cause.filter(|it| !it.is_empty()).unwrap_or_else(|| "it waits for a pod on a node that is not ready".to_owned())
     }
 
     /// With no pod running elsewhere, nothing shows that it can do without those nodes.
@@ -104,30 +174,4 @@ impl Judge<'_, '_> {
             && reachable.overlaps(nodes)
             && !cluster[case.id].pods.iter().any(is_elsewhere)
     }
-
-    /// Why the rollout stalls in this world, if it does.
-    fn stall(&self, world: &mut World, case: &Case, fix: Option<&TemplateFix>, seed: u64) -> Option<String> {
-        world.and_back(|world| {
-            let stuck = rollout::play(world, case.id, Options { fix, may_preempt: true, seed }).stuck?;
-            let cause = self.why_no_node(world, &stuck);
-            Some(if cause.is_empty() { "it waits for a pod on a node that is not ready".to_owned() } else { cause })
-        })
-    }
-
-    /// A fix rolls the workload while the control plane is still full, so it must finish then too.
-    fn stall_of_the_fix(&self, case: &Case) -> Option<String> {
-        let fix = case.fix?;
-        let mut world = self.stage.labelled.clone();
-        world.taint(&self.stage.nodes, self.taint);
-        self.stall(&mut world, case, Some(fix), 0)
-    }
-}
-
-/// Whether room for one new pod is enough for a whole rollout, as each old pod then makes room for the next new one.
-fn is_plain(template: &Template) -> bool {
-    let spec = &template.spec;
-    !spec.topology_spread_constraints.iter().any(SpreadConstraint::is_hard)
-        && spec.required_affinity().is_empty()
-        && spec.required_anti_affinity().iter().all(|term| term.match_label_keys.is_empty())
-        && spec.claim_names().next().is_none()
 }

@@ -4,6 +4,7 @@ use cluster::{PodId, WorkloadType};
 use simulate::eviction::withstands;
 use simulate::{State, Template, World};
 
+use super::samples::Moment;
 use super::{Case, Judge, Judgement};
 use crate::plan::{Outcome, When};
 
@@ -22,7 +23,7 @@ impl Judge<'_, '_> {
                 && self.is_pinned(&template)
                 && has_room_without(&mut self.today, &workload.pods, &template)
             {
-                let cause = self.why_no_node(&self.isolated.world, &template);
+                let cause = self.stage.why_no_node(self.taint, &self.isolated.world, &template);
                 return judgement.find(
                     Outcome::Breaks,
                     When::NextRestart,
@@ -37,12 +38,19 @@ impl Judge<'_, '_> {
         let restarts = |world: &mut World, pod: PodId| {
             has_room_without(world, &[pod], &Template::replacing(world.model, pod, case.fix))
         };
-        let still_running = pods.iter().filter(|&&pod| self.isolated.world.state(pod.into()) == State::Ready);
-        for &pod in still_running.take(PODS_TRIED) {
-            if self.after.iter_mut().all(|world| !restarts(world, pod)) && restarts(&mut self.today, pod) {
-                let mut world = self.isolated.world.clone();
-                world.set_state(pod.into(), State::Gone);
-                let cause = self.why_no_node(&world, &Template::replacing(world.model, pod, case.fix));
+        // A DaemonSet makes no new pod for a node that it leaves.
+        let is_daemon_set = self.stage.survey.cluster[case.id].r#type == WorkloadType::DaemonSet;
+        let is_replaced = |pod: &PodId| {
+            self.isolated.world.state((*pod).into()) == State::Ready
+                && !(is_daemon_set && judgement.leaving_later.contains(pod))
+        };
+        for pod in pods.iter().copied().filter(is_replaced).take(PODS_TRIED) {
+            let drained = self.samples.worlds(Moment::Drained);
+            if drained.iter_mut().all(|world| !restarts(world, pod)) && restarts(&mut self.today, pod) {
+                let cause = drained[0].and_back(|world| {
+                    world.set_state(pod.into(), State::Gone);
+                    self.stage.why_no_node(self.taint, world, &Template::replacing(world.model, pod, case.fix))
+                });
                 return judgement.find(
                     Outcome::Breaks,
                     When::NextRestart,

@@ -21,6 +21,7 @@ mod preemption;
 mod queue;
 pub mod quorum;
 pub mod rollout;
+mod room;
 mod scheduler;
 mod score;
 mod template;

@@ -26,7 +26,8 @@ pub struct Model<'a> {
     allocatable: Vec<Amounts>,
     domains: FxHashMap<Text, OnceLock<Domains>>,
     no_domains: Domains,
-    requests: Vec<Amounts>,
+    /// One for each run of replicas.
+    pub(crate) requests: Vec<Amounts>,
     requests_of_pod: Vec<u32>,
     /// The required anti-affinity of bound pods, filed under a label of the pods that it repels. Crowds are left out.
     pub(crate) repellers: LabelIndex<Carriers<'a>>,

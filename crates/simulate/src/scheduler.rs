@@ -25,17 +25,20 @@ impl World<'_> {
         let usable =
             |&node: &NodeId| prepared.admits(self, template, node) && shunned.is_none_or(|it| !it.contains(node));
         let mut nodes = Vec::with_capacity(SAMPLE);
-        prepared.gate.open.iter_from(start).filter(usable).try_for_each(|node| {
-            nodes.push(node);
-            (nodes.len() < enough).then_some(())
-        });
+        self.room.narrow(prepared.gate.open.clone(), &template.requests).iter_from(start).filter(usable).try_for_each(
+            |node| {
+                nodes.push(node);
+                (nodes.len() < enough).then_some(())
+            },
+        );
         nodes
     }
 
     /// Whether a working node would take the pod now, without preemption.
     pub fn has_room_for(&self, template: &Template) -> bool {
         let prepared = Prepared::new(self, template);
-        prepared.gate.open.iter().any(|node| !self.down().contains(node) && prepared.admits(self, template, node))
+        let roomy = self.room.narrow(prepared.gate.open.clone(), &template.requests);
+        roomy.iter().any(|node| !self.down().contains(node) && prepared.admits(self, template, node))
     }
 
     /// No filter reads the Ready condition, so a pod can land on a dead node. Unless it may stay there for good, it is

@@ -147,7 +147,8 @@ fn suspect_crowding(
 ) {
     let lacks_only_room = |template: &Template| {
         let open = Prepared::new(world, template).gate.open;
-        !open.is_empty() && !open.iter().any(|node| template.requests.fits_in(world.free(node)))
+        let has_room = |node| template.requests.fits_in(world.free(node));
+        !open.is_empty() && !world.room.narrow(open, &template.requests).iter().any(has_room)
     };
     let crowded_out = settled.stuck.iter().map(|stuck| &stuck.template).filter(|template| lacks_only_room(template));
     let Some(highest) = crowded_out.map(|template| template.priority()).max() else { return };

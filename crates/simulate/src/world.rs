@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::crowds::{Headcount, Relation};
 use crate::label_index::LabelIndex;
 use crate::model::Carriers;
+use crate::room::Room;
 use crate::{Amounts, Model, Template, score};
 
 /// A pod of the cluster, or one that the what-if created.
@@ -44,7 +45,7 @@ pub struct Resident<'w> {
 #[derive(Clone)]
 pub struct World<'m> {
     pub model: &'m Model<'m>,
-    free: Vec<Amounts>,
+    pub(crate) room: Room,
     down: NodeSet,
     taints: Vec<(Taint, NodeSet)>,
     states: Vec<State>,
@@ -112,7 +113,7 @@ impl<'m> World<'m> {
         taints.sort_by_cached_key(|(taint, _)| taint.to_string());
         Self {
             model,
-            free,
+            room: Room::new(free, if model.scores_every_node() { &[] } else { &model.requests }),
             down: cluster.nodes_where(|node| !node.is_ready()),
             taints,
             states,
@@ -236,11 +237,7 @@ impl<'m> World<'m> {
         if arrives == (new == State::Gone) {
             return;
         }
-        if arrives {
-            self.free[node.index()].subtract(requests)
-        } else {
-            self.free[node.index()].add(requests)
-        }
+        self.room.change(node, requests, arrives);
         let origin = self.origin(pod);
         let count = |crowd: usize| self.headcounts[crowd].change(node, arrives);
         match origin {
@@ -303,7 +300,7 @@ impl World<'_> {
     }
 
     pub fn free(&self, node: NodeId) -> &Amounts {
-        &self.free[node.index()]
+        self.room.free(node)
     }
 
     /// The nodes that are not ready.

@@ -63,6 +63,7 @@ fn a_pending_pod_takes_the_room_that_others_leave() {
     let tolerant = recreated("tolerant", "1500m", &[""]).selects(keys::CONTROL_PLANE, "").tolerates_everything();
     let plan = plan(&small_nodes(1).with(tolerant).with(recreated("web", "1", &["cp-1"])), "");
     assert_eq!((fate(&plan, "tolerant").as_str(), &plan["safe"]), ("stays 0>1", &json!(true)));
+    assert!(named(&plan["workloads"], "tolerant")["reasons"].to_string().contains("Pending today"));
 }
 
 #[test]

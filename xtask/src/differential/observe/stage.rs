@@ -20,6 +20,9 @@ pub const NODES_READY_SINCE: &str = "2020-01-01T00:00:00Z";
 
 /// Longer than the scheduler's backoff of a second, plus the second between its looks at that queue.
 const QUIET: Duration = Duration::from_millis(2300);
+/// From this release the scheduler overlooks some events that free a Pending pod, such as the end of a pod that repels
+/// it (kubernetes/kubernetes#134393), and retries only after five minutes. A restart makes it retry at once.
+const QUEUEING_HINTS: &str = "1.32";
 const POLL: Duration = Duration::from_millis(100);
 
 /// Owners first, so that nothing is created again. Namespaces and priority classes are the same in every scenario.
@@ -195,6 +198,10 @@ impl Stage {
             } else if quiet_since.elapsed() > QUIET {
                 if has_caught_up {
                     return Ok(census);
+                }
+                if census.has_pending_pods() && self.version.as_str() >= QUEUEING_HINTS {
+                    self.lab.stop_scheduler();
+                    self.lab.start_scheduler()?;
                 }
                 has_caught_up = self.catch_up().map(|()| true)?;
             }

@@ -96,6 +96,9 @@ impl<'j, 'a> Judge<'j, 'a> {
         if judgement.outcome == Outcome::Stays && case.leaving.is_empty() && is_listed {
             self.say_why_it_stays(&case, &mut judgement);
         }
+        if judgement.reasons.is_empty() && judgement.ready_after > self.today.ready_pods(id) {
+            judgement.reasons.push("a pod of it that is Pending today finds a node".into());
+        }
         let has_changed = judgement.outcome != Outcome::Stays || judgement.ready_after != self.today.ready_pods(id);
         (is_listed || has_changed).then_some(judgement)
     }

@@ -6,14 +6,14 @@ use cluster::{WorkloadId, WorkloadType};
 use fastrand::Rng;
 
 use crate::isolation::Fixes;
-use crate::{PodRef, State, Template, World, trials};
+use crate::{PodRef, State, Template, World, pending};
 
-/// The world once each pod of about this share of the workloads has been restarted, in some order.
-pub fn drift<'m>(world: &World<'m>, fixes: &Fixes, seed: u64, share: f64) -> World<'m> {
+/// The world once each pod that `is_chosen` has been restarted, in some order.
+pub fn drift<'m>(world: &World<'m>, fixes: &Fixes, seed: u64, is_chosen: impl Fn(PodRef) -> bool) -> World<'m> {
     let (cluster, mut world, mut rng) = (world.model.cluster, world.clone(), Rng::with_seed(seed));
     let rolls = |&id: &WorkloadId| matches!(cluster[id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
-    let pods = cluster.workload_ids().filter(rolls).filter(|_| rng.f64() < share).flat_map(|id| world.pods_of(id));
-    let mut pods: Vec<_> = pods.filter(|&pod| world.state(pod) == State::Ready).collect();
+    let pods = cluster.workload_ids().filter(rolls).flat_map(|id| world.pods_of(id));
+    let mut pods: Vec<_> = pods.filter(|&pod| world.state(pod) == State::Ready && is_chosen(pod)).collect();
     rng.shuffle(&mut pods);
     for pod in pods {
         let stored =
@@ -23,10 +23,15 @@ pub fn drift<'m>(world: &World<'m>, fixes: &Fixes, seed: u64, share: f64) -> Wor
         restart(&mut world, pod, &template, is_surge, &mut rng);
         // In the other plays they are still waiting when the next rollout starts.
         if !seed.is_multiple_of(2) {
-            trials::admit_rivals(&mut world, template.workload, &mut rng);
+            pending::admit_rivals(&mut world, template.workload, &mut rng);
         }
     }
     world
+}
+
+/// Picks a quarter, a half, three quarters or all of the workloads, as the seed says.
+pub fn is_among_the_first(workload: WorkloadId, seed: u64) -> bool {
+    Rng::with_seed(seed << 32 | workload.index() as u64).u64(..4) <= seed / 2 % 4
 }
 
 /// A pod stays as it is if its successor would not start, or would push out a pod for good. With `is_surge`, it goes

@@ -37,7 +37,9 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
     let (mut fixed_templates, mut lingering) = (FxHashMap::default(), Vec::new());
     for (node, pod) in nodes.iter().flat_map(|node| model.cluster.pods_on(node).iter().map(move |&pod| (node, pod))) {
         let (workload, state) = (model.cluster.workload_of(pod), world.state(pod.into()));
-        let (r#type, fix) = (model.cluster[workload].r#type, fixes.get(&workload));
+        let r#type = model.cluster[workload].r#type;
+        // A CronJob's patch does not reach the run in progress, which only a taint that evicts nothing lets finish.
+        let fix = fixes.get(&workload).filter(|_| r#type != WorkloadType::CronJob || taint.effect != Effect::NoExecute);
         let gone = if world.down().contains(node) { State::Terminating } else { State::Gone };
         if state == State::Terminating {
             world.set_state(pod.into(), gone);

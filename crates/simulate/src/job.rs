@@ -6,10 +6,11 @@ use cluster::{Controller, FailureRule};
 const EVICTED_EXIT_CODE: i32 = 143;
 const DEFAULT_BACKOFF_LIMIT: u32 = 6;
 
-/// How many pods one run of a Job or CronJob starts together.
+/// How many pods of one run may have to work together. With more completions than that, they take turns by design.
 pub fn pods_of_a_run(controller: &Controller) -> usize {
     let spec = controller.run_spec();
-    spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(u32::MAX)).max(1) as usize
+    let parallelism = spec.parallelism.unwrap_or(1);
+    Some(spec.completions.unwrap_or(parallelism)).filter(|&pods| pods <= parallelism).unwrap_or(1).max(1) as usize
 }
 
 /// Whether the Job fails once a taint has evicted this many of its pods.

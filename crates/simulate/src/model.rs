@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::crowds::{Crowds, Relation};
 use crate::domains::Domains;
 use crate::label_index::LabelIndex;
-use crate::trials::PendingPods;
+use crate::pending::PendingPods;
 use crate::{Amounts, Template, score};
 
 /// What every simulation of one cluster shares: nothing here changes, and threads may read it together.
@@ -18,7 +18,7 @@ pub struct Model<'a> {
     pub cluster: &'a Cluster,
     pub version: Version,
     pub all_nodes: NodeSet,
-    pub(crate) cordoned: NodeSet,
+    pub cordoned: NodeSet,
     lowest_priority: i32,
     /// A ready node of which the input does not say how much it holds.
     pub(crate) node_of_unknown_size: Option<Text>,

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::filters::Prepared;
 use crate::queue::ordinal;
-use crate::{PodRef, State, Template, TemplateFix, World, daemon, job, trials};
+use crate::{PodRef, State, Template, TemplateFix, World, daemon, job, pending};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rollout {
@@ -99,7 +99,7 @@ pub fn is_sure_to_finish(world: &World, template: &Template) -> bool {
 
 /// Whether pending pods compete for the room that a rollout frees.
 pub fn has_rivals(world: &World) -> bool {
-    !trials::rivals(world.model).is_empty()
+    !pending::rivals(world.model).is_empty()
 }
 
 fn running(world: &World, id: WorkloadId) -> Vec<PodRef> {
@@ -146,7 +146,7 @@ impl<'a> Player<'a> {
         self.result.lowest_ready = self.result.lowest_ready.min(world.ready_pods(self.id));
         // Pods that are pending already race for the room that this one leaves, and win in every other play.
         if self.options.seed.is_multiple_of(2) {
-            trials::admit_rivals(world, self.id, &mut self.rng);
+            pending::admit_rivals(world, self.id, &mut self.rng);
         }
     }
 

@@ -113,7 +113,7 @@ impl Template {
         fix: Option<&TemplateFix>,
     ) -> Self {
         let mut spec = PodSpec::clone(&controller.template().spec);
-        spec.volumes = spec.volumes.iter().cloned().chain(claims_of_ordinal(model, controller, ordinal)).collect();
+        set_claims(&mut spec, claims_of_ordinal(model, controller, ordinal));
         Self::admitted(model, id, revised(&model.cluster[id], &controller.template().metadata.labels), spec, fix)
     }
 
@@ -141,10 +141,7 @@ impl Template {
         }
         let is_claimed =
             |volume: &&Volume| maker.spec.volume_claim_templates.iter().any(|each| each.metadata.name == volume.name);
-        if !maker.spec.volume_claim_templates.is_empty() {
-            let shared = spec.volumes.iter().filter(|volume| !is_claimed(volume));
-            spec.volumes = shared.chain(pod.spec.volumes.iter().filter(is_claimed)).cloned().collect();
-        }
+        set_claims(&mut spec, pod.spec.volumes.iter().filter(is_claimed).cloned().collect());
         // A dump may lack the classes, and then the pod shows what they gave.
         if spec.priority_class_name == pod.spec.priority_class_name || spec.priority_class_name.is_empty() {
             spec.priority = pod.spec.priority;
@@ -229,6 +226,12 @@ fn claims_of_ordinal(model: &Model, controller: &Controller, ordinal: u32) -> Ve
         volume
     };
     controller.spec.volume_claim_templates.iter().map(volume).collect()
+}
+
+/// A StatefulSet's claims replace any volumes of the same names in its template.
+fn set_claims(spec: &mut PodSpec, claims: Vec<Volume>) {
+    let shared = spec.volumes.iter().filter(|volume| claims.iter().all(|claim| claim.name != volume.name));
+    spec.volumes = shared.chain(&claims).cloned().collect();
 }
 
 /// Below a StatefulSet's partition a pod comes back from the old revision, of which the pod itself is all that we see.

@@ -3,20 +3,18 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use cluster::{PodId, WorkloadId};
+use cluster::WorkloadId;
 use fastrand::Rng;
 
-use crate::filters::{Prepared, doubts};
+use crate::filters::Prepared;
+use crate::pending::PendingPods;
 use crate::queue::{Settled, Stuck, Waiting, settle};
-use crate::{Model, State, Template, World};
+use crate::{Model, Template, World};
 
 const MOST_TRIALS: usize = 96;
 /// With fewer trials than this, agreement between them shows little.
 const ENOUGH_TRIALS: usize = 8;
-/// Pending pods, times the nodes or pods for which each is tried again.
-const MOST_SECOND_CHANCES: usize = 10_000;
 
 /// What becomes of one workload, in the worst order that we found.
 #[derive(Clone, Debug, Default)]
@@ -36,14 +34,7 @@ pub(crate) type Fates = BTreeMap<WorkloadId, Fate>;
 
 /// Settles `queue` in many orders, and leaves `world` as the first of them does.
 pub(crate) fn run(world: &mut World, mut queue: Vec<Waiting>) -> Fates {
-    let is_pending = |pod: &Option<PodId>| pod.is_some_and(|pod| world.model.cluster[pod].is_waiting_for_a_node());
-    let replaced: Vec<_> = queue.iter().map(|waiting| waiting.replaces).filter(is_pending).collect();
-    let hopeful = pending_pods(world.model).hopeful.iter().map(|template| (template.clone(), false));
-    for (template, turns_ready) in freed_pods(world).map(|template| (template, true)).chain(hopeful) {
-        if !replaced.contains(&template.existing) {
-            queue.push(Waiting { template, replaces: None, turns_ready });
-        }
-    }
+    PendingPods::of(world.model).join(world, &mut queue);
     if queue.is_empty() {
         return Fates::new();
     }
@@ -107,8 +98,7 @@ fn read_fates(world: &World, queue: &[Waiting], settled: &Settled) -> Fates {
     for &(victim, by) in &settled.victims {
         fates.entry(world.pod(victim).workload).or_default().pushed_out_by = Some(by);
     }
-    let refused_today = &pending_pods(world.model).refused;
-    for stuck in settled.stuck.iter().filter(|stuck| !refused_today.iter().any(|it| Arc::ptr_eq(it, &stuck.template))) {
+    for stuck in settled.stuck.iter().filter(|stuck| !PendingPods::of(world.model).is_refused_today(&stuck.template)) {
         fates.entry(stuck.template.workload).or_default().stuck.push(stuck.clone());
     }
     for (&workload, fate) in &mut fates {
@@ -159,47 +149,4 @@ fn suspect_crowding(
             (fate.is_at_risk, fate.ready) = (true, lowest);
         }
     }
-}
-
-/// The pods that wait for a node today, and of which the model can tell.
-pub(crate) struct PendingPods {
-    /// These are about to get a node, and so compete for room.
-    hopeful: Vec<Arc<Template>>,
-    /// Empty where trying them again in every what-if would cost too much.
-    refused: Vec<Arc<Template>>,
-}
-
-fn pending_pods<'m>(model: &'m Model) -> &'m PendingPods {
-    model.pending_pods.get_or_init(|| {
-        let (cluster, world) = (model.cluster, std::cell::LazyCell::new(|| World::new(model)));
-        let pending = cluster.pod_ids().filter(|&pod| cluster[pod].is_waiting_for_a_node());
-        let templates = pending.map(|pod| Arc::new(Template::of_pod(model, pod)));
-        let (hopeful, mut refused): (Vec<_>, Vec<_>) = templates
-            .filter(|template| doubts(&world, template).is_empty())
-            .partition(|template| template.is_nominated(cluster) || world.has_room_for(template));
-        if refused.len() * cluster.nodes.len() > MOST_SECOND_CHANCES {
-            refused.clear();
-        }
-        PendingPods { hopeful, refused }
-    })
-}
-
-/// The pending pods that have no node today, where it is affordable to try each again at every step of a rollout.
-pub(crate) fn rivals<'m>(model: &'m Model) -> &'m [Arc<Template>] {
-    let refused = &pending_pods(model).refused;
-    if refused.len() * model.cluster.pods.len() <= MOST_SECOND_CHANCES { refused } else { &[] }
-}
-
-/// Places the pending pods of other workloads that now have a node.
-pub(crate) fn admit_rivals(world: &mut World, own: WorkloadId, rng: &mut Rng) {
-    for rival in rivals(world.model).iter().filter(|rival| rival.workload != own) {
-        if !world.has_created(rival) {
-            world.place(rival, State::Ready, rng);
-        }
-    }
-}
-
-/// The pending pods that have no node today, but get their chance now that other pods have left.
-fn freed_pods<'w>(world: &'w World) -> impl Iterator<Item = Arc<Template>> + 'w {
-    pending_pods(world.model).refused.iter().filter(|template| world.has_room_for(template)).cloned()
 }

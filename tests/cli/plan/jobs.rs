@@ -15,7 +15,12 @@ fn parallel(spec: Value) -> Sketch {
 #[test]
 fn a_run_needs_room_for_all_the_pods_that_start_together_today() {
     assert_eq!(fate(&plan(&parallel(json!({"parallelism": 3})), ""), "run"), "breaks 0>0 nextRun");
-    for spec in [json!({"parallelism": 2}), json!({"parallelism": 3, "completions": 2}), json!({"parallelism": 9})] {
+    for spec in [
+        json!({"parallelism": 2}),
+        json!({"parallelism": 3, "completions": 2}),
+        json!({"parallelism": 3, "completions": 100}),
+        json!({"parallelism": 9}),
+    ] {
         assert_eq!(plan(&parallel(spec), "")["workloads"], json!([]));
     }
 }
@@ -25,6 +30,19 @@ fn one_whose_pods_take_turns_today_still_needs_a_node() {
     let sketch =
         parallel(json!({"parallelism": 9})).patched("Node", "worker-", json!({"spec": {"unschedulable": true}}));
     assert_eq!(fate(&plan(&sketch, ""), "run"), "breaks 0>0 nextRun");
+}
+
+#[test]
+fn a_fix_does_not_save_the_run_in_progress_from_eviction() {
+    let pinned = |workload: WorkloadSketch| workload.selects(cluster::keys::CONTROL_PLANE, "");
+    let idle = Sketch::with_nodes(1, 1).with(pinned(cron_job("app/backup")));
+    let owner = json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": "backup", "controller": true});
+    let running = idle
+        .clone()
+        .with(pinned(job("app/backup-1")).patch(json!({"metadata": {"ownerReferences": [owner]}})).on(&["cp-1"]));
+    let fix = |sketch, flags| named(&plan(sketch, flags)["workloads"], "backup")["fix"]["type"].clone();
+    assert_eq!([fix(&idle, "--taint a:NoExecute"), fix(&running, "")], ["tolerate"; 2]);
+    assert_eq!(fix(&running, "--taint a:NoExecute"), Value::Null);
 }
 
 #[test]

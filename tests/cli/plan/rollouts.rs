@@ -1,5 +1,6 @@
 //! Rollouts that go wrong although every moved pod finds a node.
 
+use cluster::keys::HOSTNAME;
 use serde_json::json;
 use sketch::*;
 
@@ -35,6 +36,22 @@ fn nor_does_one_that_is_smaller_than_its_template() {
     let db = stateful_set("app/db").on(&["worker-1", "worker-1"]).requests("3", "1Gi").pods(small);
     let sketch = Sketch::with_nodes(2, 1).with(vec![db, padding(&["cp-1", "cp-2"])]);
     assert_eq!(fate(&plan(&sketch, ""), "db"), "breaks 2>2 nextRestart");
+}
+
+#[test]
+fn workloads_on_a_cordoned_node_compete_for_the_room_that_is_left() {
+    let on_old = |path| stateful_set(path).on(&["old"]).requests("2", "1Gi");
+    let nodes = vec![node("cp-1").control_plane(), node("old").cordoned(), node("worker-1").size("3", "8Gi")];
+    let sketch = Sketch::default().with(nodes).with(vec![on_old("app/a"), on_old("app/b"), padding(&["cp-1", "old"])]);
+    assert_eq!(plan(&sketch, "")["blockers"][0]["code"], "workload-unknown");
+}
+
+#[test]
+fn a_surge_that_has_no_node_today_does_not_block() {
+    let on_each_worker = |path| deployment(path).on(&["worker-1", "worker-2", "worker-3"]).apart(HOSTNAME);
+    let web = on_each_worker("app/web").pod_spec(beside("cache"));
+    let cache = on_each_worker("app/cache").patch(json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    assert_eq!(plan(&Sketch::with_nodes(1, 3).with(vec![cache, web]), "")["safe"], true);
 }
 
 #[test]

@@ -49,6 +49,23 @@ fn a_risk_that_the_taint_does_not_change_does_not_block() {
 }
 
 #[test]
+fn pods_that_a_dead_node_is_about_to_lose_need_room_too() {
+    let unready = json!({"status": {"conditions": []}});
+    let doomed = |name| recreated(name, "1500m", &["dead"]).pods(unready.clone());
+    let sketch = small_nodes(1).with(node("dead").unreachable()).with(doomed("a"));
+    assert_eq!(plan(&sketch, "")["safe"], true);
+    assert_eq!(plan(&sketch.clone().with(doomed("b")), "")["safe"], false);
+
+    let sketch = sketch.with(node("other")).with(recreated("web", "1500m", &["other"])).tainted("cp-", &[TAINT]);
+    let outage = run_on(
+        &sketch.patched("Node", "other", json!({"spec": {"unschedulable": true}})),
+        "outage --node other -o json",
+    )
+    .json();
+    assert_eq!(named(&outage["scenarios"][0]["workloads"], "web")["readyAfter"], 0);
+}
+
+#[test]
 fn a_nominated_pod_keeps_its_room_against_its_equals() {
     let with_status = |status| {
         let waiting = pod("app/waiting").on(&[""]).requests("1500m", "64Mi").pods(json!({"status": status}));

@@ -58,6 +58,13 @@ fn claims_that_no_pod_uses_now_still_tie_it() {
 }
 
 #[test]
+fn a_claim_replaces_the_templates_volume_of_the_same_name() {
+    let volumes = [json!({"name": "data", "persistentVolumeClaim": {"claimName": "placeholder"}})];
+    let patch = json!({"spec": {"template": {"spec": {"volumes": volumes}}}});
+    assert_eq!(fate(&plan(&database(&[]).patched("StatefulSet", "db", patch), ""), "db"), "breaks 0>0 nextRestart");
+}
+
+#[test]
 fn a_claim_that_is_yet_to_be_made_needs_a_node_that_its_class_allows() {
     let workloads_with = |node| {
         let class = json!({

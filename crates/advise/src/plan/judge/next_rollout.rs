@@ -35,6 +35,10 @@ impl Plays {
         self.twins().position(|(after, today)| after.stuck.is_some() && today.stuck.is_none())
     }
 
+    fn always_stalls_today(&self) -> bool {
+        self.today.iter().all(|rollout| rollout.stuck.is_some())
+    }
+
     fn always_stalls(&self) -> bool {
         self.after.iter().all(|rollout| rollout.stuck.is_some())
     }
@@ -118,7 +122,14 @@ impl Judge<'_, '_> {
     fn judge_stalls(&mut self, case: &Case, plays: &[Plays], occasion: Occasion, judgement: &mut Judgement) {
         let Occasion { when, stall, options } = occasion;
         let is_certain = |plays: &Plays| plays.moment != Moment::Later && plays.always_stalls();
-        let new_stalls = plays.iter().filter_map(|plays| Some((plays, plays.new_stall()?)));
+        // A rollout that is stuck as things stand is not made worse by what else may move.
+        let is_stuck_today = plays.iter().any(|plays| plays.moment != Moment::Later && plays.always_stalls_today());
+        let counts = |plays: &&Plays| match plays.moment {
+            Moment::Later if is_stuck_today => false,
+            // A soft taint reshuffles the ties, which alone would set some twins apart.
+            _ => self.taint.is_hard() || plays.today.iter().all(|rollout| rollout.stuck.is_none()),
+        };
+        let new_stalls = plays.iter().filter(counts).filter_map(|plays| Some((plays, plays.new_stall()?)));
         if let Some((worst, number)) = new_stalls.min_by_key(|(plays, _)| !is_certain(plays)) {
             let cause = self.cause_of_stall(case, (worst.moment, number), options);
             let condition = match worst.moment {

@@ -2,7 +2,7 @@
 
 use cluster::{Effect, PodId, WorkloadId, WorkloadType};
 use simulate::World;
-use simulate::drift::drift;
+use simulate::drift::{drift, is_among_the_first};
 use simulate::isolation::{Fixes, Isolated};
 use simulate::rollout::{self, Options, Rollout};
 
@@ -48,13 +48,18 @@ impl<'a> Samples<'a> {
         let pods_linger = isolated.taint.effect == Effect::NoSchedule;
         let mut later = Vec::new();
         for (world, seed) in drained.iter().zip(0..).filter(|_| is_small(stage)) {
-            later.push(drift(world, fixes, seed, 1.0));
-            later.extend(pods_linger.then(|| drift(&at_once, fixes, seed, (seed / 2 % 4 + 1) as f64 / 4.0)));
+            let is_early = |pod| is_among_the_first(at_once.pod(pod).workload, seed);
+            later.push(drift(world, fixes, seed, |_| true));
+            later.extend(pods_linger.then(|| drift(&at_once, fixes, seed, is_early)));
         }
+        // In a cluster of any size, a cordoned node is about to be drained.
+        let (world, cordoned) = (&drained[0], &stage.today.model.cordoned);
+        let is_cordoned = |pod| world.node_of(pod).is_some_and(|node| cordoned.contains(node));
+        later.extend((!cordoned.is_empty()).then(|| drift(world, fixes, 0, is_cordoned)));
         // A bare pod counts as gone, but nothing moves it, so it keeps its room.
         let bare = bare_pods(stage, isolated);
         if pods_linger && !bare.is_empty() {
-            let mut world = drained[0].clone();
+            let mut world = world.clone();
             bare.iter().for_each(|&pod| world.set_state(pod.into(), stage.today.state(pod.into())));
             later.push(world);
         }

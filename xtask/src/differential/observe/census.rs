@@ -64,13 +64,14 @@ impl Census {
         })
     }
 
-    /// Whether a kubelet, the scheduler or a controller is known to have work left.
-    pub fn is_busy(&self) -> bool {
-        let is_in_flight = |pod: &Value| match pod["spec"]["nodeName"].as_str() {
+    /// The pods and workloads for which a kubelet, the scheduler or a controller is known to have work left.
+    pub fn busy(&self) -> Vec<&str> {
+        let is_in_flight = |pod: &&Value| match pod["spec"]["nodeName"].as_str() {
             Some(node) => !self.failed.down.contains(node) && !self.serves(pod),
             None => scheduling_failure(pod) != Some("Unschedulable"),
         };
-        self.pods.iter().any(is_in_flight) || self.workloads.iter().any(|workload| self.controller_has_work(workload))
+        let workloads = self.workloads.iter().filter(|workload| self.controller_has_work(workload));
+        self.pods.iter().filter(is_in_flight).chain(workloads).map(name_of).collect()
     }
 
     /// Changes whenever a pod comes, goes, binds, turns ready or is nominated for a node.

@@ -35,12 +35,16 @@ impl Bench {
             self.stage = None;
             return verdicts::observe(case);
         };
-        for _ in 0..ATTEMPTS {
+        for attempt in 0..ATTEMPTS {
             let reusable = self.stage.take().filter(|stage| stage.version == case.version && stage.age() < TURN);
             let mut stage = reusable.map_or_else(|| Stage::start(&case.version), Ok)?;
             let record = play_on(&mut stage, case, scenario, product);
             if stage.was_disturbed() {
                 eprintln!("The machine was so busy that a healthy node timed out. Playing the scenario again.");
+                continue;
+            }
+            if let (Err(error), 0) = (&record, attempt) {
+                eprintln!("The lab failed: {error:#}. Playing the scenario again in a new one.");
                 continue;
             }
             self.stage = record.is_ok().then_some(stage);

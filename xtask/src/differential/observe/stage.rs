@@ -122,9 +122,13 @@ impl Stage {
         self.has_lost_a_healthy_node = self.was_disturbed();
         self.clear()?;
         self.lab.stop_controllers();
+        self.lab.stop_scheduler();
         let is_down = |object: &&Value| object["kind"] == "Node" && !crate::lab::is_ready(object);
         self.failed.down = dump.iter().filter(is_down).map(|node| name_of(node).to_owned()).collect();
-        self.while_holding_the_scheduler(|| self.lab.load(dump).and_then(|()| self.lab.start_controllers()))
+        self.lab.load(dump)?;
+        self.lab.start_scheduler()?;
+        self.lab.start_controllers()?;
+        self.catch_up()
     }
 
     fn clear(&mut self) -> Result<()> {
@@ -193,7 +197,7 @@ impl Stage {
             let now = census.fingerprint();
             if census.is_complete() {
                 return Ok(census);
-            } else if census.is_busy() || now != last {
+            } else if !census.busy().is_empty() || now != last {
                 (last, quiet_since, has_caught_up) = (now, Instant::now(), false);
             } else if quiet_since.elapsed() > QUIET {
                 if has_caught_up {
@@ -205,7 +209,7 @@ impl Stage {
                 }
                 has_caught_up = self.catch_up().map(|()| true)?;
             }
-            ensure!(start.elapsed() < PATIENCE, "the cluster does not settle");
+            ensure!(start.elapsed() < PATIENCE, "the cluster does not settle; busy: {:?}", census.busy());
             sleep(POLL + start.elapsed() / 20);
         }
     }

@@ -113,7 +113,9 @@ fn blocks(outcome: &str) -> bool {
 }
 
 fn apply_fixes(stage: &Stage, plan: &Value) -> Result<()> {
-    let fixes: Vec<_> = items(&plan["steps"]).iter().filter_map(|step| step.get("fix")).collect();
+    // A plan for a cluster with no worker has no steps, but still says what the fixes would do.
+    let fixed = items(&plan["workloads"]).iter().filter(|outlook| outlook["fixed"] == true);
+    let fixes: Vec<_> = fixed.map(|outlook| &outlook["fix"]).collect();
     for fix in &fixes {
         for workload in stage.workloads.iter().filter(|workload| fix["target"]["name"] == name_of(workload)) {
             let patch = Some(("application/json-patch+json", &fix["patch"]));

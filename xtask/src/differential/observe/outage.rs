@@ -15,7 +15,8 @@ pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<S
     let is_newly_lost = |node: &str| loss.nodes.iter().any(|lost| lost == node) && !stage.failed.down.contains(node);
     let struck: Vec<_> =
         before.census.pods.iter().filter(|pod| is_newly_lost(text(&pod["spec"]["nodeName"]))).collect();
-    stage.failed.lost = loss.nodes.iter().filter(|node| is_newly_lost(node)).cloned().collect();
+    // A node that was not ready before may still have pods that are marked as ready.
+    stage.failed.lost = loss.nodes.iter().cloned().collect();
     let has_stalled = stage.lose(loss)?;
     let mut aftermath = stage.aftermath(before)?;
     aftermath.has_stalled = has_stalled;

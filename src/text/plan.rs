@@ -157,7 +157,11 @@ pub fn patches(page: &mut Page, plan: &Plan) {
     let fixes: Vec<_> = plan.workloads.iter().filter_map(|it| it.fix.as_ref()).collect();
     if !fixes.is_empty() {
         page.gap();
-        page.tagged(Tone::Strong, "PATCHES", "that --fix would apply, if you would rather put them in your manifests");
+        page.tagged(
+            Tone::Strong,
+            "PATCHES",
+            "that --fix would apply, one rollout at a time, if you would rather use your manifests",
+        );
     }
     for fix in fixes.iter().take(MOST_ROWS) {
         page.line(format!("  {}", fix.command));

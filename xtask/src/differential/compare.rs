@@ -156,7 +156,8 @@ impl Judge<'_> {
             share.unknown += usize::from(is_unknown);
         }
         let is_a_floor = is_unknown || real.has_stalled;
-        if before != fate.ready_before || fate.ready_after < after || (fate.ready_after > after && !is_a_floor) {
+        let at_best = if is_a_floor { u64::MAX } else { outlook["readyAtBest"].as_u64().unwrap_or(after) };
+        if before != fate.ready_before || !(after..=at_best).contains(&fate.ready_after) {
             self.differs(Kind::Count, name, outlook, fate);
         }
     }

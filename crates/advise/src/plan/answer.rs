@@ -74,6 +74,9 @@ pub struct Outlook {
     pub ready_after: usize,
     /// The same, with the chosen fixes.
     pub ready_after_plan: usize,
+    /// Where that count depends on the order of scheduling, it is the lowest found, and this is the highest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_at_best: Option<usize>,
     /// With the chosen fixes.
     pub outcome: Outcome,
     pub outcome_without_fix: Outcome,

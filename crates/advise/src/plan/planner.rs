@@ -98,11 +98,13 @@ impl Planner<'_, '_> {
                 .leaving
                 .get(&id)
                 .filter(|_| !matches!(outcome(planned), Outcome::Stays | Outcome::Shrinks));
+            let fate = self.planned.isolated.fates.get(&id);
             Some(Outlook {
                 workload: (&cluster[id]).into(),
                 ready_before: self.stage.today.ready_pods(id),
                 ready_after: self.plain.ready_pods(id),
                 ready_after_plan: self.planned.ready_pods(id),
+                ready_at_best: fate.filter(|it| it.ready_at_best > it.ready).map(|it| it.ready_at_best),
                 outcome: outcome(planned),
                 outcome_without_fix: outcome(plain),
                 when: planned.and_then(|it| it.when),

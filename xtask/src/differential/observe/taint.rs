@@ -112,17 +112,17 @@ fn blocks(outcome: &str) -> bool {
     matches!(outcome, "breaks" | "unknown")
 }
 
+/// Like `apply`, waits for each rollout before it starts the next.
 fn apply_fixes(stage: &Stage, plan: &Value) -> Result<()> {
     // A plan for a cluster with no worker has no steps, but still says what the fixes would do.
-    let fixed = items(&plan["workloads"]).iter().filter(|outlook| outlook["fixed"] == true);
-    let fixes: Vec<_> = fixed.map(|outlook| &outlook["fix"]).collect();
-    for fix in &fixes {
-        for workload in stage.workloads.iter().filter(|workload| fix["target"]["name"] == name_of(workload)) {
-            let patch = Some(("application/json-patch+json", &fix["patch"]));
+    for outlook in items(&plan["workloads"]).iter().filter(|outlook| outlook["fixed"] == true) {
+        for workload in stage.workloads.iter().filter(|workload| outlook["name"] == name_of(workload)) {
+            let patch = Some(("application/json-patch+json", &outlook["fix"]["patch"]));
             stage.lab.request("PATCH", &path_of(workload), patch)?.success()?;
+            stage.settle_some(std::slice::from_ref(workload))?;
         }
     }
-    if fixes.is_empty() { Ok(()) } else { stage.settle().map(drop) }
+    Ok(())
 }
 
 fn control_plane(stage: &Stage) -> Result<Vec<Value>> {

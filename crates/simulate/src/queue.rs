@@ -64,7 +64,8 @@ struct Run<'w, 'm> {
 }
 
 /// `queue` is in order of arrival. Higher priorities overtake, and refused pods are tried again while anything changes.
-pub(crate) fn settle(world: &mut World, mut queue: Vec<Waiting>, rng: &mut Rng) -> Settled {
+/// A Job backs off before it replaces a pod, so with `jobs_are_late` its pods come last, whatever their priority.
+pub(crate) fn settle(world: &mut World, mut queue: Vec<Waiting>, jobs_are_late: bool, rng: &mut Rng) -> Settled {
     let (cluster, ample) = (world.model.cluster, queue.len().clamp(2, SAMPLE));
     let mut run = Run {
         world,
@@ -76,9 +77,15 @@ pub(crate) fn settle(world: &mut World, mut queue: Vec<Waiting>, rng: &mut Rng) 
     };
     queue.iter().for_each(|waiting| run.owe(waiting));
     let is_alone = queue.len() == 1;
+    let is_late = |waiting: &Waiting| {
+        let is_job = matches!(cluster[waiting.template.workload].r#type, WorkloadType::Job | WorkloadType::CronJob);
+        jobs_are_late && is_job && waiting.replaces.is_some()
+    };
     loop {
         // A nominated pod holds its room against pods of its own priority.
-        queue.sort_by_key(|waiting| Reverse((waiting.template.priority(), waiting.template.is_nominated(cluster))));
+        queue.sort_by_cached_key(|it| {
+            (is_late(it), Reverse((it.template.priority(), it.template.is_nominated(cluster))))
+        });
         let (mut refused, mut later, mut has_changed) = (FxHashSet::default(), Vec::new(), false);
         for waiting in queue {
             let key = Arc::as_ptr(&waiting.template);

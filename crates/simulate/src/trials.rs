@@ -90,7 +90,7 @@ pub(crate) fn attempt(world: &mut World, queue: &[Waiting], trial: usize) -> Set
         }
         _ => {}
     }
-    settle(world, queue, &mut rng)
+    settle(world, queue, trial.is_multiple_of(2), &mut rng)
 }
 
 fn read_fates(world: &World, queue: &[Waiting], settled: &Settled) -> Fates {

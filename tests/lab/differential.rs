@@ -34,11 +34,20 @@ fn verdicts_agree_with_the_scheduler_of_each_version() {
 
 #[test]
 fn taints_and_outages_end_as_predicted_on_each_version() {
-    // Each has ample capacity, so that no tie in the scheduler decides how it ends.
     let seeds = [[6, 1998882679], [1998882684, 1998882685], [11, 1998882690]];
     let cases = VERSIONS.iter().zip(seeds).flat_map(|(version, seeds)| seeds.map(|seed| Case::scenario(seed, version)));
     let tally = assert_agreement(cases);
-    assert!(tally.safe_by_fixes > 0 && tally.breaks > 0 && tally.restarts > 0 && tally.evictions > 0, "{tally}");
+    assert!(tally.restarts > 0 && tally.evictions > 0, "{tally}");
+}
+
+/// Ties decide where the pods of a seed start, and with that its plan. In these two a node selector decides it, and
+/// no pod constrains another.
+#[test]
+fn a_workload_held_on_the_control_plane_breaks_unless_it_is_fixed() {
+    let unfixed = assert_agreement([Case::scenario(1139, DEFAULT_VERSION)]);
+    assert_eq!((unfixed.safe_plans, unfixed.breaks), (0, 3), "{unfixed}");
+    let fixed = assert_agreement([Case::scenario(2023, DEFAULT_VERSION)]);
+    assert_eq!(fixed.safe_by_fixes, 1, "{fixed}");
 }
 
 /// A product with a fault: it overlooks taints.

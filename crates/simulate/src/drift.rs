@@ -5,19 +5,17 @@ use std::sync::Arc;
 use cluster::{WorkloadId, WorkloadType};
 use fastrand::Rng;
 
-use crate::isolation::Fixes;
 use crate::{PodRef, State, Template, World, pending};
 
 /// The world once each pod that `is_chosen` has been restarted, in some order.
-pub fn drift<'m>(world: &World<'m>, fixes: &Fixes, seed: u64, is_chosen: impl Fn(PodRef) -> bool) -> World<'m> {
+pub fn drift<'m>(world: &World<'m>, seed: u64, is_chosen: impl Fn(PodRef) -> bool) -> World<'m> {
     let (cluster, mut world, mut rng) = (world.model.cluster, world.clone(), Rng::with_seed(seed));
     let rolls = |&id: &WorkloadId| matches!(cluster[id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
     let pods = cluster.workload_ids().filter(rolls).flat_map(|id| world.pods_of(id));
     let mut pods: Vec<_> = pods.filter(|&pod| world.state(pod) == State::Ready && is_chosen(pod)).collect();
     rng.shuffle(&mut pods);
     for pod in pods {
-        let stored =
-            world.id_of(pod).map(|id| Template::replacing(world.model, id, fixes.get(&cluster.workload_of(id))));
+        let stored = world.id_of(pod).map(|id| world.replacement(id));
         let Some(template) = stored.or_else(|| world.template_of(pod).cloned()) else { continue };
         let is_surge = cluster[template.workload].r#type == WorkloadType::Deployment && rng.bool();
         restart(&mut world, pod, &template, is_surge, &mut rng);

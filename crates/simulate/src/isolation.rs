@@ -17,7 +17,6 @@ pub type Fixes = BTreeMap<WorkloadId, TemplateFix>;
 /// What the taint does, once everything has settled.
 pub struct Isolated<'m> {
     pub taint: Taint,
-    pub fixes: Fixes,
     /// As one order of arrival leaves it.
     pub world: World<'m>,
     /// The pods that must leave, by workload.
@@ -33,6 +32,7 @@ pub struct Isolated<'m> {
 pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Isolated<'m> {
     let (model, mut world) = (before.model, before.clone());
     world.taint(nodes, taint);
+    world.fixes = Arc::new(fixes.clone());
     let (mut leaving, mut queue) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     let (mut fixed_templates, mut lingering) = (FxHashMap::default(), Vec::new());
     for (node, pod) in nodes.iter().flat_map(|node| model.cluster.pods_on(node).iter().map(move |&pod| (node, pod))) {
@@ -81,7 +81,7 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
     queue.extend(new_daemon_pods(&world, nodes, fixes));
     let drained = world.clone();
     let fates = trials::run(&mut world, queue.clone());
-    Isolated { taint: taint.clone(), fixes: fixes.clone(), world, leaving, fates, drained, queue, lingering }
+    Isolated { taint: taint.clone(), world, leaving, fates, drained, queue, lingering }
 }
 
 fn must_leave(

@@ -17,6 +17,7 @@ pub mod job;
 mod label_index;
 mod model;
 pub mod outage;
+mod patches;
 mod pending;
 mod preemption;
 mod queue;

@@ -51,8 +51,10 @@ impl PendingPods {
             return;
         }
         let queued: FxHashSet<_> = queue.iter().filter_map(|waiting| waiting.replaces).collect();
-        for ((_, template), turns_ready) in joining.filter(|((pod, _), _)| !queued.contains(pod)) {
-            queue.push(Waiting { template: template.clone(), replaces: None, turns_ready });
+        for ((pod, template), turns_ready) in joining.filter(|((pod, _), _)| !queued.contains(pod)) {
+            let is_patched = template.existing.is_none() && world.fixes.contains_key(&template.workload);
+            let template = if is_patched { world.replacement(*pod) } else { template.clone() };
+            queue.push(Waiting { template, replaces: None, turns_ready });
         }
     }
 
@@ -82,7 +84,10 @@ pub(crate) fn rivals<'m>(model: &'m Model) -> &'m [(PodId, Arc<Template>)] {
 /// Places the rivals of other workloads that now have a node.
 pub(crate) fn admit_rivals(world: &mut World, own: WorkloadId, rng: &mut Rng) {
     for (_, rival) in rivals(world.model).iter().filter(|(_, rival)| rival.workload != own) {
-        if !world.has_created(rival) {
+        // A Deployment's fix replaces its pending pods.
+        let is_replaced = world.fixes.contains_key(&rival.workload)
+            && world.model.cluster[rival.workload].r#type == WorkloadType::Deployment;
+        if !is_replaced && !world.has_created(rival) {
             world.place(rival, State::Ready, rng);
         }
     }

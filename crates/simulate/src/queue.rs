@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::filters::Prepared;
 use crate::scheduler::SAMPLE;
-use crate::{PodRef, State, Template, World};
+use crate::{PodRef, State, Template, World, patches};
 
 /// A pod that needs a node.
 #[derive(Clone)]
@@ -27,8 +27,7 @@ impl Waiting {
         let (model, replaces) = (world.model, world.id_of(victim));
         let r#type = model.cluster[world.pod(victim).workload].r#type;
         (r#type != WorkloadType::Bare).then_some(())?;
-        let template =
-            world.template_of(victim).cloned().or_else(|| Some(Template::replacing(model, replaces?, None)))?;
+        let template = world.template_of(victim).cloned().or_else(|| Some(world.replacement(replaces?)))?;
         Some(Self { template, replaces, turns_ready: was == State::Ready })
     }
 }
@@ -66,17 +65,17 @@ struct Run<'w, 'm> {
 /// `queue` is in order of arrival. Higher priorities overtake, and refused pods are tried again while anything changes.
 /// A Job backs off before it replaces a pod, so with `jobs_are_late` its pods come last, whatever their priority.
 pub(crate) fn settle(world: &mut World, mut queue: Vec<Waiting>, jobs_are_late: bool, rng: &mut Rng) -> Settled {
-    let (cluster, ample) = (world.model.cluster, queue.len().clamp(2, SAMPLE));
+    let (cluster, competitors) = (world.model.cluster, queue.len() + patches::restarted(world, &queue).len());
     let mut run = Run {
         world,
         rng,
         settled: Settled::default(),
-        ample,
+        ample: competitors.clamp(2, SAMPLE),
         ready_owed: FxHashMap::default(),
         replaced: FxHashSet::default(),
     };
     queue.iter().for_each(|waiting| run.owe(waiting));
-    let is_alone = queue.len() == 1;
+    let is_alone = competitors == 1;
     let is_late = |waiting: &Waiting| {
         let is_job = matches!(cluster[waiting.template.workload].r#type, WorkloadType::Job | WorkloadType::CronJob);
         jobs_are_late && is_job && waiting.replaces.is_some()

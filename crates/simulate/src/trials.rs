@@ -10,7 +10,7 @@ use fastrand::Rng;
 use crate::filters::Prepared;
 use crate::pending::PendingPods;
 use crate::queue::{Settled, Stuck, Waiting, settle};
-use crate::{Model, Template, World};
+use crate::{Model, Template, World, patches};
 
 const MOST_TRIALS: usize = 96;
 /// With fewer trials than this, agreement between them shows little.
@@ -47,7 +47,7 @@ pub(crate) fn run(world: &mut World, mut queue: Vec<Waiting>) -> Fates {
     if !first.is_contested {
         return fates;
     }
-    let trials = affordable_trials(world.model, queue.len());
+    let trials = affordable_trials(world.model, queue.len() + patches::restarted(world, &queue).len());
     if trials < ENOUGH_TRIALS {
         suspect_crowding(world, &queue, &first, &before, &mut fates);
     }
@@ -76,6 +76,7 @@ pub(crate) fn attempt(world: &mut World, queue: &[Waiting], trial: usize) -> Set
     let (mut queue, mut rng) = (queue.to_vec(), Rng::with_seed(trial as u64));
     if trial > 0 {
         rng.shuffle(&mut queue);
+        patches::play(world, &queue, &mut rng);
     }
     let choices = |waiting: &Waiting| Prepared::new(world, &waiting.template).gate.open.len();
     match trial % 16 {

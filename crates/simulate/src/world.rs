@@ -1,4 +1,4 @@
-//! One what-if: taints, lost nodes and moved pods, laid over the shared model.
+//! One what-if: taints, patched templates, lost nodes and moved pods, laid over the shared model.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use cluster::{LabelSelector, Labels, NodeId, NodeSet, PodAffinityTerm, PodId, Po
 use rustc_hash::FxHashMap;
 
 use crate::crowds::{Headcount, Relation};
+use crate::isolation::Fixes;
 use crate::label_index::LabelIndex;
 use crate::model::Carriers;
 use crate::room::Room;
@@ -46,6 +47,8 @@ pub struct Resident<'w> {
 pub struct World<'m> {
     pub model: &'m Model<'m>,
     pub(crate) room: Room,
+    /// The patches to pod templates. They are set at the start, and not logged.
+    pub fixes: Arc<Fixes>,
     down: NodeSet,
     taints: Vec<(Taint, NodeSet)>,
     states: Vec<State>,
@@ -114,6 +117,7 @@ impl<'m> World<'m> {
         Self {
             model,
             room: Room::new(free, if model.scores_every_node() { &[] } else { &model.requests }),
+            fixes: Arc::default(),
             down: cluster.nodes_where(|node| !node.is_ready()),
             taints,
             states,

@@ -1,6 +1,7 @@
 //! `plan`.
 
 mod choices;
+mod fixes;
 mod hidden_harm;
 mod jobs;
 mod no_execute;

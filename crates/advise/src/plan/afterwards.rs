@@ -19,7 +19,7 @@ pub(super) fn cluster(stage: &Stage, forecast: &Forecast) -> Cluster {
         let is_its = |id: &WorkloadId| {
             today[*id].children.iter().chain(&today[*id].controller).any(|it| std::ptr::eq(&**it, controller))
         };
-        forecast.fixes.iter().find(|(id, _)| is_its(id)).map(|(_, fix)| fix)
+        forecast.fixes().iter().find(|(id, _)| is_its(id)).map(|(_, fix)| fix)
     };
     let record = |record: &Record| match record {
         Record::Pod(pod) => match changed_pods.get(&Arc::as_ptr(pod)) {
@@ -45,7 +45,7 @@ fn successors<'w>(
 ) -> impl Iterator<Item = (PodId, Option<Pod>)> + 'w {
     let (cluster, r#type) = (world.model.cluster, world.model.cluster[id].r#type);
     let is_left_alone = r#type == WorkloadType::Bare
-        && forecast.taint.effect == Effect::NoSchedule
+        && forecast.taint().effect == Effect::NoSchedule
         && forecast.isolated.leaving.contains_key(&id);
     let is_gone = move |&pod: &PodId| {
         cluster[pod].is_active()
@@ -72,8 +72,8 @@ fn successors<'w>(
 
 fn isolated(stage: &Stage, forecast: &Forecast, node: &Node) -> Node {
     let mut node = node.clone();
-    let others = node.spec.taints.iter().filter(|other| !forecast.taint.takes_the_place_of(other));
-    node.spec.taints = others.chain([&forecast.taint]).cloned().collect();
+    let others = node.spec.taints.iter().filter(|other| !forecast.taint().takes_the_place_of(other));
+    node.spec.taints = others.chain([forecast.taint()]).cloned().collect();
     node.metadata.labels = node.metadata.labels.merged(&stage.survey.policy.labels);
     node
 }

@@ -47,7 +47,7 @@ pub(super) fn find(stage: &Stage, forecast: &Forecast, accepted: &Accepted, requ
     let cluster = stage.survey.cluster;
     let mut blockers = Vec::new();
     let mut general = |code, message: String| blockers.push(Blocker { code, object: None, message });
-    if forecast.taint.is_hard() && !stage.has_an_open_worker() {
+    if forecast.taint().is_hard() && !stage.has_an_open_worker() {
         let message = match (cluster.nodes.len(), stage.workers.len()) {
             (1, _) => {
                 "this is the only node, so it must stay open: reserve resources for the control plane, or add a worker"
@@ -90,7 +90,7 @@ fn could_matter(stage: &Stage, forecast: &Forecast, kind: Kind, request: &Reques
     let cluster = stage.survey.cluster;
     let specs = || cluster.workloads.iter().filter_map(|workload| cluster.spec_of(workload));
     let leaving = forecast.isolated.leaving.values().flatten().map(|&pod| &*cluster[pod].spec);
-    let mut shut_out = specs().chain(leaving).filter(|spec| !withstands(spec, &forecast.taint));
+    let mut shut_out = specs().chain(leaving).filter(|spec| !withstands(spec, forecast.taint()));
     let has_claims =
         |spec: &PodSpec| spec.volumes.iter().any(|it| it.persistent_volume_claim.is_some() || it.ephemeral.is_some());
     let lacks_requests = |spec: &PodSpec| {
@@ -100,7 +100,7 @@ fn could_matter(stage: &Stage, forecast: &Forecast, kind: Kind, request: &Reques
     };
     match kind {
         Kind::Pod => true,
-        _ if !forecast.taint.is_hard() => false,
+        _ if !forecast.taint().is_hard() => false,
         Kind::PersistentVolume | Kind::PersistentVolumeClaim | Kind::StorageClass | Kind::CsiNode | Kind::CsiDriver => {
             shut_out.any(has_claims)
         }

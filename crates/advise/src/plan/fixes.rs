@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use simulate::TemplateFix;
 use simulate::eviction::withstands;
-use simulate::isolation::{Fixes, isolate};
+use simulate::isolation::{Fixes, Isolated, isolate};
 
 use super::forecast::{Forecast, Stage};
 use super::judge::Judge;
@@ -23,19 +23,20 @@ pub(super) fn offered(stage: &Stage, plain: &Forecast) -> Fixes {
     let in_need = plain.judgements.iter().filter(|(_, judgement)| judgement.outcome <= Outcome::Shrinks);
     let in_need: Vec<_> = in_need.map(|(&id, _)| id).collect();
     let confirm_batch = |batch: &[WorkloadId]| {
-        let mut judge = Judge::new(stage, &plain.isolated);
+        let mut judge = None;
         let mut works = |id, fix: &TemplateFix| {
             // A workload that moves no pod leaves the others' placement as it is.
-            let judgement = if plain.isolated.leaving.contains_key(&id) {
-                let isolated = isolate(&stage.labelled, &stage.nodes, &plain.taint, &Fixes::from([(id, fix.clone())]));
+            let Isolated { leaving, fates, .. } = &plain.isolated;
+            let judgement = if leaving.contains_key(&id) || fates.contains_key(&id) {
+                let isolated = isolate(&stage.labelled, &stage.nodes, plain.taint(), &Fixes::from([(id, fix.clone())]));
                 Judge::new(stage, &isolated).judge(id, Some(fix))
             } else {
-                judge.judge(id, Some(fix))
+                judge.get_or_insert_with(|| Judge::new(stage, &plain.isolated)).judge(id, Some(fix))
             };
             judgement.is_some_and(|judgement| judgement.outcome >= Outcome::Moves)
         };
         let first_that_works =
-            |&id| Some((id, candidates(stage, id, &plain.taint).into_iter().find(|fix| works(id, fix))?));
+            |&id| Some((id, candidates(stage, id, plain.taint()).into_iter().find(|fix| works(id, fix))?));
         batch.iter().filter_map(first_that_works).collect::<Vec<_>>()
     };
     in_need.par_chunks(256).flat_map_iter(confirm_batch).collect()
@@ -76,11 +77,11 @@ fn ignoring_taints(controller: &Controller) -> impl Iterator<Item = usize> {
 /// The fixes that the policy asks for. One that is in place already needs nothing, so that a command can be run twice.
 pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result<Fixes, PlanError> {
     let mut chosen = Fixes::new();
-    let is_applied = stage.nodes.iter().all(|node| stage.survey.cluster[node].spec.taints.contains(&plain.taint));
+    let is_applied = stage.nodes.iter().all(|node| stage.survey.cluster[node].spec.taints.contains(plain.taint()));
     // Harm that the taint has done already does not block, but can still be repaired.
     let repairs = LazyCell::new(|| {
-        let untainted = stage.without(&plain.taint);
-        self::offered(&untainted, &untainted.forecast(&plain.taint, Fixes::new()))
+        let untainted = stage.without(plain.taint());
+        self::offered(&untainted, &untainted.forecast(plain.taint(), &Fixes::new()))
     });
     for name in stage.survey.policy.fixes.iter().map(|choice| &choice.workload) {
         let id = name.find(stage.survey.cluster)?;
@@ -91,7 +92,7 @@ pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result
         let outcome = plain.judgements.get(&id).map_or(Outcome::Stays, |judgement| judgement.outcome);
         let why = match patchable(stage, id) {
             Err(why) => why,
-            Ok(controller) if has_a_fix(controller, &plain.taint) && (is_applied || outcome > Outcome::Shrinks) => {
+            Ok(controller) if has_a_fix(controller, plain.taint()) && (is_applied || outcome > Outcome::Shrinks) => {
                 continue;
             }
             Ok(_) if outcome <= Outcome::Shrinks => "neither nodeTaintsPolicy: Honor nor a toleration would save it",

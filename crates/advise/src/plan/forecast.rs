@@ -29,8 +29,6 @@ pub(super) struct Stage<'a> {
 }
 
 pub(super) struct Forecast<'a> {
-    pub taint: Taint,
-    pub fixes: Fixes,
     pub isolated: Isolated<'a>,
     /// Each workload that has a pod on the nodes, or whose outlook changes.
     pub judgements: BTreeMap<WorkloadId, Judgement>,
@@ -80,22 +78,22 @@ impl<'a> Stage<'a> {
         }
     }
 
-    pub fn forecast(&self, taint: &Taint, fixes: Fixes) -> Forecast<'a> {
+    pub fn forecast(&self, taint: &Taint, fixes: &Fixes) -> Forecast<'a> {
         /// Each batch clones the worlds that it experiments on.
         const BATCH: usize = 2048;
-        let isolated = isolate(&self.labelled, &self.nodes, taint, &fixes);
+        let isolated = isolate(&self.labelled, &self.nodes, taint, fixes);
         let ids: Vec<_> = self.survey.cluster.workload_ids().collect();
         let judge_batch = |batch: &[WorkloadId]| {
             let mut judge = Judge::new(self, &isolated);
             batch.iter().filter_map(|&id| Some((id, judge.judge(id, fixes.get(&id))?))).collect::<Vec<_>>()
         };
         let judgements = ids.par_chunks(BATCH).flat_map_iter(judge_batch).collect();
-        let traffic = self.losses(&isolated, &judgements, &fixes);
-        Forecast { taint: taint.clone(), fixes, isolated, judgements, traffic }
+        let traffic = self.losses(&isolated, &judgements);
+        Forecast { isolated, judgements, traffic }
     }
 
-    fn losses(&self, isolated: &Isolated, judgements: &BTreeMap<WorkloadId, Judgement>, fixes: &Fixes) -> Vec<Loss> {
-        let cluster = self.survey.cluster;
+    fn losses(&self, isolated: &Isolated, judgements: &BTreeMap<WorkloadId, Judgement>) -> Vec<Loss> {
+        let (cluster, fixes) = (self.survey.cluster, &isolated.world.fixes);
         let (mut world, mut changed) = (isolated.world.clone(), self.nodes.clone());
         let pushed_out = isolated.fates.iter().filter(|(_, fate)| fate.pushed_out_by.is_some());
         pushed_out
@@ -135,6 +133,14 @@ impl<'a> Stage<'a> {
 }
 
 impl Forecast<'_> {
+    pub fn taint(&self) -> &Taint {
+        &self.isolated.taint
+    }
+
+    pub fn fixes(&self) -> &Fixes {
+        &self.isolated.world.fixes
+    }
+
     pub fn with_outcome(&self, outcome: Outcome) -> impl Iterator<Item = WorkloadId> {
         self.judgements.iter().filter(move |(_, judgement)| judgement.outcome == outcome).map(|(&id, _)| id)
     }

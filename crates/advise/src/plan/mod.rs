@@ -76,7 +76,7 @@ fn plan_and<T>(
     let plain = &choice.forecast;
     let offered = fixes::offered(&stage, plain);
     let chosen = fixes::chosen(&stage, plain, &offered)?;
-    let fixed = (!chosen.is_empty()).then(|| stage.forecast(&plain.taint, chosen));
+    let fixed = (!chosen.is_empty()).then(|| stage.forecast(plain.taint(), &chosen));
     let planner =
         Planner { stage: &stage, request, plain, planned: fixed.as_ref().unwrap_or(plain), offered, accepted };
 
@@ -85,7 +85,7 @@ fn plan_and<T>(
     let (steps, left) = if has_nowhere_to_go { Default::default() } else { planner.steps() };
     notes.extend(remarks::notes(&stage, planner.planned));
     let plan = Plan {
-        taint: Some(plain.taint.to_string()),
+        taint: Some(plain.taint().to_string()),
         nodes: survey.cluster.node_names(&stage.nodes),
         safe: blockers.is_empty(),
         safe_with: planner.flags_that_make_it_safe(&blockers),

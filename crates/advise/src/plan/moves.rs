@@ -16,12 +16,12 @@ pub(super) fn plan(
 ) -> (Vec<Step>, Vec<Left>) {
     let (survey, cluster) = (stage.survey, stage.survey.cluster);
     let mut world = stage.labelled.clone();
-    world.taint(&stage.nodes, &forecast.taint);
-    for (&id, fix) in &forecast.fixes {
+    world.taint(&stage.nodes, forecast.taint());
+    for (&id, fix) in forecast.fixes() {
         rollout::play(&mut world, id, Options { fix: Some(fix), ..Options::default() });
     }
     let is_rolled_by_its_fix = |id| {
-        forecast.fixes.get(id).and_then(|fix| super::fixes::describe(stage, *id, fix)).is_some_and(|fix| fix.restarts)
+        forecast.fixes().get(id).and_then(|fix| super::fixes::describe(stage, *id, fix)).is_some_and(|fix| fix.restarts)
     };
     let leaving = forecast.isolated.leaving.iter().filter(|(id, _)| !is_rolled_by_its_fix(id));
     // What may stop the run goes last, and what others depend on goes late.

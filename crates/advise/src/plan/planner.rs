@@ -36,7 +36,7 @@ impl Planner<'_, '_> {
         let nodes = same_nodes(&self.stage.nodes);
         let labelled = labelled_model(&future_survey, &nodes);
         let stage = Stage::new(&future_survey, nodes, labelled.as_ref());
-        let future = stage.forecast(&forecast.taint, forecast.fixes.clone());
+        let future = stage.forecast(forecast.taint(), forecast.fixes());
 
         let blocks = |forecast: &Forecast, id| forecast.judgements.get(&id).is_some_and(|it| it.outcome.blocks());
         let is_pending_until_then = |id: WorkloadId| {
@@ -51,11 +51,11 @@ impl Planner<'_, '_> {
 
     /// Tolerations come before the taint, and other fixes after it, so that nothing rolls twice or onto the control plane.
     pub fn steps(&self) -> (Vec<Step>, Vec<Left>) {
-        let (survey, taint) = (self.stage.survey, &self.planned.taint);
+        let (survey, taint) = (self.stage.survey, self.planned.taint());
         let patches = |is_toleration: bool| {
             let fixes = self
                 .planned
-                .fixes
+                .fixes()
                 .iter()
                 .filter(move |(_, fix)| matches!(fix, TemplateFix::Tolerate(_)) == is_toleration);
             fixes.filter_map(|(&id, fix)| {
@@ -110,7 +110,7 @@ impl Planner<'_, '_> {
                 when: planned.and_then(|it| it.when),
                 reasons,
                 fix,
-                fixed: self.planned.fixes.contains_key(&id),
+                fixed: self.planned.fixes().contains_key(&id),
                 accepted: self.accepted.workload(cluster, id),
                 loses_empty_dirs: leaving.map(|pods| moves::empty_dirs(cluster, pods)).unwrap_or_default(),
                 stays_by_blanket_toleration: planned.is_some_and(|it| it.stays_by_blanket_toleration),
@@ -130,22 +130,18 @@ impl Planner<'_, '_> {
         let is_behind_a_loss =
             |id| self.planned.traffic.iter().any(|loss| blocked.contains(&loss.object) && loss.causes.contains(id));
         let is_needed = |id| {
-            !self.planned.fixes.contains_key(id)
+            !self.planned.fixes().contains_key(id)
                 && (blocked.contains(&crate::ObjectRef::from(&cluster[*id])) || is_behind_a_loss(id))
         };
         let more: Fixes =
             self.offered.iter().filter(|(id, _)| is_needed(id)).map(|(&id, fix)| (id, fix.clone())).collect();
-        let remaining =
-            match more.is_empty() {
-                true => blockers.to_vec(),
-                false => {
-                    self.blockers(&self.stage.forecast(
-                        &self.plain.taint,
-                        self.planned.fixes.clone().into_iter().chain(more.clone()).collect(),
-                    ))
-                    .0
-                }
-            };
+        let remaining = match more.is_empty() {
+            true => blockers.to_vec(),
+            false => {
+                let all = self.planned.fixes().clone().into_iter().chain(more.clone()).collect();
+                self.blockers(&self.stage.forecast(self.plain.taint(), &all)).0
+            }
+        };
         let shortest =
             |object: &crate::ObjectRef| match cluster.workload_named(&object.kind, &object.namespace, &object.name) {
                 Some(id) => WorkloadName::of(cluster, id),

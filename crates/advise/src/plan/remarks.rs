@@ -33,7 +33,7 @@ pub(super) fn load(stage: &Stage, forecast: &Forecast) -> Vec<Load> {
 pub(super) fn notes(stage: &Stage, forecast: &Forecast) -> Vec<String> {
     let cluster = stage.survey.cluster;
     let mut notes = Vec::new();
-    match forecast.taint.effect {
+    match forecast.taint().effect {
         Effect::PreferNoSchedule => notes.push(
             "PreferNoSchedule is only a preference. It moves no pod, does not affect DaemonSets, and gives way when the \
              workers are full or when anti-affinity or spreading favours the control plane."

@@ -32,9 +32,9 @@ pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> Taint
 
     let (mut forecasts, mut alternatives) = (Vec::<Forecast>::new(), Vec::new());
     for taint in candidates {
-        let twin = forecasts.iter().position(|known| are_alike(stage, &known.taint, &taint));
+        let twin = forecasts.iter().position(|known| are_alike(stage, known.taint(), &taint));
         let index = twin.unwrap_or_else(|| {
-            forecasts.push(stage.forecast(&taint, Fixes::new()));
+            forecasts.push(stage.forecast(&taint, &Fixes::new()));
             forecasts.len() - 1
         });
         alternatives.push(compare(stage, &taint, &forecasts[index]));

@@ -2,7 +2,7 @@
 
 use cluster::{Effect, NodeSet, PodId, WorkloadId, WorkloadType};
 use simulate::eviction::{seconds_tolerated, withstands};
-use simulate::{State, Template, daemon};
+use simulate::{State, Template, World, daemon};
 
 use super::{Case, Judge, Judgement};
 use crate::explain::near_miss;
@@ -64,9 +64,10 @@ impl Judge<'_, '_> {
             cluster.workload_of(pod) != case.id && agent.is_needed_by(cluster, &cluster[case.id], &cluster[pod])
         });
         let will_run_there = |&id: &WorkloadId| {
-            let model = self.isolated.world.model;
-            let next_run =
-                (cluster[id].r#type == WorkloadType::CronJob).then(|| Template::next(model, id, None)).flatten();
+            let World { model, fixes, .. } = &self.isolated.world;
+            let next_run = (cluster[id].r#type == WorkloadType::CronJob)
+                .then(|| Template::next(model, id, fixes.get(&id)))
+                .flatten();
             next_run.is_some_and(|Template { spec, .. }| {
                 let nodes = model.nodes_selected_by(&spec);
                 let is_held_there = !nodes.is_empty() && nodes.is_subset_of(lost) && withstands(&spec, self.taint);

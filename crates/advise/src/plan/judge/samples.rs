@@ -3,7 +3,7 @@
 use cluster::{Effect, PodId, WorkloadId, WorkloadType};
 use simulate::World;
 use simulate::drift::{drift, is_among_the_first};
-use simulate::isolation::{Fixes, Isolated};
+use simulate::isolation::Isolated;
 use simulate::rollout::{self, Options, Rollout};
 
 use crate::plan::forecast::Stage;
@@ -36,26 +36,27 @@ impl<'a> Samples<'a> {
         drained.iter_mut().zip(0..).for_each(|(world, seed)| isolated.restart_lingering_pods(world, seed));
         let mut at_once = stage.labelled.clone();
         at_once.taint(&stage.nodes, &isolated.taint);
-        Self::new(stage, isolated, at_once, drained, &isolated.fixes)
+        at_once.fixes = isolated.world.fixes.clone();
+        Self::new(stage, isolated, at_once, drained)
     }
 
     /// The same plays on the cluster of today. Where the taint changes nothing, each ends as its twin does.
     pub fn without_the_taint(stage: &Stage<'a>, isolated: &Isolated<'a>) -> Self {
-        Self::new(stage, isolated, stage.today.clone(), vec![stage.today.clone(); orders(stage)], &Fixes::new())
+        Self::new(stage, isolated, stage.today.clone(), vec![stage.today.clone(); orders(stage)])
     }
 
-    fn new(stage: &Stage, isolated: &Isolated, at_once: World<'a>, drained: Vec<World<'a>>, fixes: &Fixes) -> Self {
+    fn new(stage: &Stage, isolated: &Isolated, at_once: World<'a>, drained: Vec<World<'a>>) -> Self {
         let pods_linger = isolated.taint.effect == Effect::NoSchedule;
         let mut later = Vec::new();
         for (world, seed) in drained.iter().zip(0..).filter(|_| is_small(stage)) {
             let is_early = |pod| is_among_the_first(at_once.pod(pod).workload, seed);
-            later.push(drift(world, fixes, seed, |_| true));
-            later.extend(pods_linger.then(|| drift(&at_once, fixes, seed, is_early)));
+            later.push(drift(world, seed, |_| true));
+            later.extend(pods_linger.then(|| drift(&at_once, seed, is_early)));
         }
         // In a cluster of any size, a cordoned node is about to be drained.
         let (world, cordoned) = (&drained[0], &stage.today.model.cordoned);
         let is_cordoned = |pod| world.node_of(pod).is_some_and(|node| cordoned.contains(node));
-        later.extend((!cordoned.is_empty()).then(|| drift(world, fixes, 0, is_cordoned)));
+        later.extend((!cordoned.is_empty()).then(|| drift(world, 0, is_cordoned)));
         // A bare pod counts as gone, but nothing moves it, so it keeps its room.
         let bare = bare_pods(stage, isolated);
         if pods_linger && !bare.is_empty() {

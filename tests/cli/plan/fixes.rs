@@ -1,0 +1,49 @@
+//! What a fix does besides saving its workload.
+
+use cluster::keys::{CONTROL_PLANE, HOSTNAME};
+use serde_json::json;
+use sketch::*;
+
+use super::{fate, plan};
+
+#[test]
+fn its_restart_may_take_the_room_that_an_evicted_pod_needs() {
+    let with_a_worker_of = |cpu| {
+        let keeper = stateful_set("app/keeper").on(&["cp-1", "cp-1"]).requests("1500m", "1Gi");
+        let other = stateful_set("app/other").on(&["cp-1"]).requests("1", "1Gi");
+        let nodes = vec![node("cp-1").control_plane().size("4", "8Gi"), node("worker-1").size(cpu, "8Gi")];
+        plan(&Sketch::default().with(nodes).with(vec![keeper, other]), "--taint a:NoExecute --fix app/keeper")
+    };
+    assert_eq!(fate(&with_a_worker_of("2"), "other"), "unknown 1>0 now");
+    assert_eq!(with_a_worker_of("2500m")["safe"], true);
+}
+
+#[test]
+fn it_reaches_the_replacement_of_a_preempted_pod() {
+    let urgent = json!({"priority": 1000, "priorityClassName": "urgent"});
+    let sketch = Sketch::with_nodes(1, 1).with(vec![
+        stateful_set("app/urgent").on(&["cp-1"]).requests("3", "1Gi").pod_spec(urgent),
+        stateful_set("app/db").on(&["worker-1"]).requests("3", "1Gi"),
+    ]);
+    assert_eq!(fate(&plan(&sketch, ""), "db"), "breaks 1>0 nextRestart");
+    let fixed = plan(&sketch, "--fix app/db");
+    assert_eq!(crate::support::named(&fixed["workloads"], "db")["readyAfterPlan"], 1);
+}
+
+#[test]
+fn it_reaches_the_replacement_of_a_pod_on_a_dead_node() {
+    let patient = json!({"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": 300});
+    let web = deployment("app/web").on(&["worker-1", "dead"]).apart(HOSTNAME).toleration(patient);
+    let web = web.patch(json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    let sketch = Sketch::with_nodes(1, 1).with(vec![node("dead").unreachable()]).with(vec![web]);
+    assert_eq!(plan(&sketch, "")["safe"], false);
+    assert_eq!(plan(&sketch, "--fix app/web")["safe"], true);
+}
+
+#[test]
+fn a_fixed_cron_job_needs_the_network_agent_where_it_runs() {
+    let backup = cron_job("app/backup").selects(CONTROL_PLANE, "");
+    let sketch = Sketch::with_nodes(1, 1).with(vec![daemon_set("net/calico-node").on(&["cp-1", "worker-1"]), backup]);
+    assert_eq!(fate(&plan(&sketch, ""), "calico-node"), "shrinks 2>1 nextRollout");
+    assert_eq!(fate(&plan(&sketch, "--fix app/backup"), "calico-node"), "breaks 2>1 nextRollout");
+}

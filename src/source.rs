@@ -121,6 +121,7 @@ fn read_files(paths: &[PathBuf]) -> Result<Cluster> {
     };
     let status = || format!("Reading: {}", HumanBytes(bytes.load(Ordering::Relaxed)));
     progress::during(status, || paths.iter().unique().try_for_each(read)).map_err(with_the_cure)?;
+    reader.require_whole_lists()?;
     if reader.skipped() > 0 {
         let mut page = Page::default();
         page.styled(Tone::Faint, format!("Skipped {} with no Kubernetes objects.", count(reader.skipped(), "file")));

@@ -31,6 +31,8 @@ fn clutter() -> Files {
         file("sys/journal", "Jan 05 10:00:00 cp-1 kubelet[1]: started\n".repeat(500)),
         file("Chart.yaml", "apiVersion: v2\nname: chart\n"),
         file("args/cni-network/cni.yaml", as_yaml(&ghost())),
+        file("pods/._shop.json", b"\0\x05\x16\x07\0\x02\0\0Mac OS X"),
+        file("jobs/none.json", "[]"),
         file("empty", ""),
     ]
 }
@@ -93,6 +95,12 @@ fn a_broken_dump_among_good_ones_is_never_skipped() {
         ("more", list(vec![json!({"metadata": {"name": "a"}})]).to_string().as_bytes(), "has no kind"),
         ("pods.json", b"{\n  \"apiV", "truncated"),
         ("pods.json", b"Error from server (Forbidden): pods is forbidden\n", "pods is forbidden"),
+        ("apps.json", b"Error from server (Forbidden): pods is forbidden\n", "pods is forbidden"),
+        ("pods.txt", b"error: You must be logged in\n", "must be logged in"),
+        ("pods/shop.json", b"", "it is empty"),
+        ("pods.json", b"bash: kubectl: command not found\n", "no Kubernetes objects"),
+        ("pods.json", &[0; 100], "it is not text"),
+        ("pods.json.xz", b"\xfd7zXZ\0\0", "packed with xz"),
     ] {
         let files = [file("cluster.json", sketch::demo().json()), file(name, contents)];
         let home = Home::new();
@@ -101,6 +109,20 @@ fn a_broken_dump_among_good_ones_is_never_skipped() {
             ran.exits(2).says(&format!("cannot read bundle/{name}")).says(cause);
         }
     }
+}
+
+#[test]
+fn a_paged_list_needs_its_last_page() {
+    let (pods, others): (Vec<_>, Vec<_>) = typed_lists().into_iter().partition(|list| list["kind"] == "PodList");
+    let (first, rest) = pods[0]["items"].as_array().unwrap().split_at(5);
+    let page = |name, items, token| {
+        let metadata = json!({"resourceVersion": "7", "continue": token});
+        file(name, json!({"apiVersion": "v1", "kind": "PodList", "metadata": metadata, "items": items}).to_string())
+    };
+    let mut files = vec![file("others", others.iter().map(kind_first).join("\n")), page("page-1", first, "more")];
+    read("bundle", tar(&files)).exits(2).says("bundle/page-1").says("one page of a longer list of pods");
+    files.push(page("page-2", rest, ""));
+    assert_holds_the_demo(files);
 }
 
 #[test]

@@ -20,6 +20,7 @@ fn what_is_no_dump_is_refused_with_the_cause_and_the_command_to_run() {
         (&gzip(&demo)[..300], "it is truncated"),
         (format!("{demo}\n==== START logs for container a of pod b/c ====\n").as_bytes(), "it is truncated"),
         (format!("{demo}}}\n").as_bytes(), "part of no JSON or YAML document"),
+        (format!("{demo}\n[sudo] password: {}\n", list(sketch::demo().objects())).as_bytes(), "part of no JSON"),
         (br#"{"name": "package", "version": "1.0.0"}"#, "it holds no Kubernetes objects"),
         (br#"[{"metadata": {"name": "a"}}]"#, "an object has no kind"),
         (b"\x7fELF\x02\x01\x01\0\0\0", "it is not text"),

@@ -15,6 +15,8 @@ fn yaml_is_read_in_every_arrangement() {
         objects.iter().map(as_yaml).join("---\n---\n"),
         typed_lists().iter().map(as_yaml).join("---\n"),
         typed_lists().iter().map(as_yaml).join("Warning: appended with >>: no separator\n"),
+        typed_lists().iter().map(as_yaml).join("W0105 10:00:00.0 1 warnings.go:70] deprecated\nNo resources found\n"),
+        format!("{}Connection to cp-1 closed.\n", as_yaml(&list(objects.clone()))),
         format!("apiVersion: v1\nitems: {}\nkind: List\n", json!(objects)),
         format!("---\n{{\n  apiVersion: \"v1\",\n  items: {},\n  kind: \"List\",\n}}\n", json!(objects)),
     ] {

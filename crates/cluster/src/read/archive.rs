@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use flate2::read::MultiGzDecoder;
 
 use super::error::{Cause, Fault, Limit};
-use super::{Origin, ReadError, Reader, head, limits};
+use super::{Origin, ReadError, Reader, head, limits, names};
 
 const TAR_BLOCK: usize = 512;
 const OTHER_PACKINGS: [(&[u8], &str); 4] =
@@ -47,8 +47,9 @@ impl Reader<'_> {
         if is_tar_header(&head) {
             return self.tar(name, &mut input, Layer { origin: Origin::Found, ..inner });
         }
+        let is_a_packed_dump = name.rsplit_once('.').is_some_and(|(inner, _)| names::promises_objects(inner));
         match OTHER_PACKINGS.iter().find(|(magic, _)| head.starts_with(magic)) {
-            Some((_, packing)) if layer.origin == Origin::Named => {
+            Some((_, packing)) if layer.origin == Origin::Named || is_a_packed_dump => {
                 Err(Fault::new(Cause::OtherPacking(packing)).in_file(name))
             }
             _ => self.plain(name, &mut input, layer.origin),

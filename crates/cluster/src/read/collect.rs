@@ -111,6 +111,7 @@ impl Collector<'_, '_> {
         let list = take(&mut self.list).and(closing);
         self.contents.is_kubernetes |= list.kind.ends_with("List");
         self.contents.coverages.extend(list.coverage()?);
+        self.contents.pages.extend(list.page());
         self.settle()?;
         self.unnamed = list.rule(self.kind_of_file);
         for held in take(&mut self.held) {

@@ -37,6 +37,11 @@ pub fn read(name: &str, input: &mut dyn Read, pool: &Pool, room: usize) -> Resul
     let is_named_as_one = names::is_json_or_yaml(name) && (names::kind(name).is_some() || stream.names_an_api_version);
     let is_of_a_dump = contents.is_kubernetes
         || match fault.cause {
+            // What a command that failed leaves in the file that it was to fill.
+            Cause::Empty | Cause::NoObjects | Cause::Binary if !stream.has_document => names::promises_objects(name),
+            Cause::SavedError(_) if !stream.starts_like_an_object => {
+                names::is_json_or_yaml(name) || names::kind(names::base(name)).is_some()
+            }
             Cause::Empty | Cause::NoObjects | Cause::Binary | Cause::Table | Cause::NoKind => false,
             Cause::Io(_) => true,
             _ => stream.starts_like_an_object || is_named_as_one,
@@ -132,6 +137,7 @@ impl Next {
             return Self::Mark(line_end + 1);
         }
         let starts = |text: &str| bytes.starts_with(text.as_bytes());
+        let line = || bytes.split(|&byte| byte == b'\n').next();
         let after_bracket = || bytes[space + 1..].trim_ascii_start().first();
         match bytes.get(space) {
             None => Self::Mark(space),
@@ -143,8 +149,12 @@ impl Next {
             _ if is_document_marker(bytes) => Self::Mark(3),
             Some(b'#' | b'%') => Self::Comment,
             _ if starts(LOGS_START) => Self::Logs,
-            _ if bytes.split(|&byte| byte == b'\n').next().is_some_and(|line| line.contains(&0)) => Self::Binary,
-            _ => Self::of_text(&first_line(bytes)),
+            _ if line().is_some_and(|line| line.contains(&0)) => Self::Binary,
+            _ => match Self::of_text(&first_line(bytes)) {
+                // A prompt with no line break after it must not take a list along.
+                Self::Remark if line().is_some_and(|line| contains(line, r#""items":[{"#)) => Self::Debris,
+                next => next,
+            },
         }
     }
 
@@ -198,9 +208,13 @@ pub fn ends_a_yaml_document(line: &[u8]) -> bool {
         || matches!(Next::of(line), Next::Logs | Next::Failure)
 }
 
-/// What kubectl says on the side, which may land in the middle of YAML.
+/// What kubectl and ssh say on the side, which may land in the middle of YAML.
 pub fn is_aside(line: &[u8]) -> bool {
-    line.starts_with(b"Warning: ") || line.starts_with(b"Cluster info dumped to ")
+    const STARTS: [&str; 5] =
+        ["Warning: ", "Cluster info dumped to ", "No resources found", "Connection to ", "Shared connection to "];
+    let is_from_klog =
+        matches!(line, [b'I' | b'W' | b'E', a, b, c, d, b' ', ..] if [a, b, c, d].iter().all(|it| it.is_ascii_digit()));
+    is_from_klog || STARTS.iter().any(|start| line.starts_with(start.as_bytes()))
 }
 
 /// YAML's `---` or `...`.

@@ -28,6 +28,8 @@ pub enum Cause {
     Table,
     #[error("it holds an error message from the command that wrote it: {0}")]
     SavedError(String),
+    #[error("it is one page of a longer list of {0}, whose last page is missing: save it with `kubectl get`")]
+    OnePage(&'static str),
     #[error("it is truncated: {0}")]
     Truncated(&'static str),
     #[error("{0}")]

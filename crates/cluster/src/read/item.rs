@@ -38,7 +38,15 @@ pub struct Envelope {
     /// Named so that a second `items` is an error.
     #[serde(rename = "items")]
     _items: IgnoredAny,
+    metadata: Option<serde_json::Value>,
     quarterdeck: Option<serde_json::Value>,
+}
+
+/// One answer of an API server. The pages of a list share its version.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Page {
+    pub list: (Kind, String),
+    pub is_last: bool,
 }
 
 impl Envelope {
@@ -50,7 +58,15 @@ impl Envelope {
     pub fn and(self, later: Self) -> Self {
         let either = |first: Text, second| if first.is_empty() { second } else { first };
         let (api_version, kind) = (either(self.api_version, later.api_version), either(self.kind, later.kind));
-        Self { api_version, kind, _items: IgnoredAny, quarterdeck: self.quarterdeck.or(later.quarterdeck) }
+        let (metadata, quarterdeck) = (self.metadata.or(later.metadata), self.quarterdeck.or(later.quarterdeck));
+        Self { api_version, kind, _items: IgnoredAny, metadata, quarterdeck }
+    }
+
+    /// `None` unless it is a typed list of a kind that we keep.
+    pub fn page(&self) -> Option<Page> {
+        let Unnamed::Is(kind) = self.rule(None) else { return None };
+        let text = |field| self.metadata.as_ref().and_then(|it| it.get(field)?.as_str()).unwrap_or_default();
+        Some(Page { list: (kind, text("resourceVersion").to_owned()), is_last: text("continue").is_empty() })
     }
 
     /// What a snapshot says of itself.
@@ -72,6 +88,7 @@ impl Envelope {
 pub struct Contents {
     pub records: Vec<Record>,
     pub coverages: Vec<Coverage>,
+    pub pages: Vec<Page>,
     /// Whether any was a Kubernetes object or list, kept or not.
     pub is_kubernetes: bool,
     /// The line of the first that looks like one, but whose kind nothing gives.
@@ -82,6 +99,7 @@ impl Contents {
     pub fn append(&mut self, mut later: Self) {
         self.records.append(&mut later.records);
         self.coverages.append(&mut later.coverages);
+        self.pages.append(&mut later.pages);
         self.is_kubernetes |= later.is_kubernetes;
         self.first_without_kind = self.first_without_kind.or(later.first_without_kind);
     }
@@ -128,6 +146,7 @@ impl Contents {
         }
         let envelope = Envelope::parse(json, line)?;
         self.coverages.extend(envelope.coverage()?);
+        self.pages.extend(envelope.page());
         self.is_kubernetes = true;
         let list: List = serde_json::from_slice(json).map_err(|error| Fault::of_json(line, &error))?;
         let mut counted = 0;
@@ -228,7 +247,7 @@ pub struct ListPage {
 impl ListPage {
     pub fn decode(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
-        struct Page<'a> {
+        struct Reply<'a> {
             kind: Text,
             metadata: Position,
             #[serde(borrow)]
@@ -240,7 +259,7 @@ impl ListPage {
             resource_version: Text,
             r#continue: Text,
         }
-        let page: Page = serde_json::from_slice(json)?;
+        let page: Reply = serde_json::from_slice(json)?;
         if page.kind.strip_suffix("List") != Some(kind.name()) {
             return Err(serde::de::Error::custom(format!("it is not a {kind}List")));
         }

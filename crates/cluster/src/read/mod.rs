@@ -30,6 +30,8 @@ pub use encoding::text;
 pub use error::{Cause, ReadError};
 pub use item::ListPage;
 
+use self::error::Fault;
+use self::item::Page;
 use crate::{Cluster, Coverage, Pool, Record};
 
 /// Gathers the objects of any number of sources into one cluster.
@@ -38,6 +40,8 @@ pub struct Reader<'a> {
     records: Vec<Record>,
     coverage: Coverage,
     skipped: usize,
+    /// Each with the name of its file.
+    pages: Vec<(Page, String)>,
     bytes_read: &'a AtomicU64,
 }
 
@@ -51,7 +55,8 @@ enum Origin {
 impl<'a> Reader<'a> {
     /// `bytes_read` grows as the work goes on, for another thread to show.
     pub fn new(bytes_read: &'a AtomicU64) -> Self {
-        Self { pool: Pool::default(), records: Vec::new(), coverage: Coverage::default(), skipped: 0, bytes_read }
+        let (pool, records, coverage, pages) = Default::default();
+        Self { pool, records, coverage, skipped: 0, pages, bytes_read }
     }
 
     /// Reads a file or a folder.
@@ -72,6 +77,15 @@ impl<'a> Reader<'a> {
     /// How many files of folders and archives held no Kubernetes objects.
     pub fn skipped(&self) -> usize {
         self.skipped
+    }
+
+    /// For the end, since the pages of one list may be in several files.
+    pub fn require_whole_lists(&self) -> Result<(), ReadError> {
+        let has_ended = |page: &Page| self.pages.iter().any(|(other, _)| other.is_last && other.list == page.list);
+        match self.pages.iter().find(|(page, _)| !page.is_last && !has_ended(page)) {
+            Some((page, name)) => Err(Fault::new(Cause::OnePage(page.list.0.plural())).in_file(name)),
+            None => Ok(()),
+        }
     }
 
     pub fn finish(mut self) -> Cluster {
@@ -101,6 +115,7 @@ impl<'a> Reader<'a> {
         match documents::read(name, input, &self.pool, room) {
             Ok(mut contents) => {
                 self.records.append(&mut contents.records);
+                self.pages.extend(contents.pages.into_iter().map(|page| (page, name.to_owned())));
                 contents.coverages.into_iter().for_each(|coverage| self.add_coverage(coverage));
             }
             Err(refusal) if origin == Origin::Found && !refusal.is_of_a_dump => self.skipped += 1,

@@ -16,6 +16,15 @@ pub fn is_json_or_yaml(path: &str) -> bool {
     [".json", ".yaml", ".yml"].iter().any(|ending| path.trim_end_matches(".gz").ends_with(ending))
 }
 
+/// Whether the name is that of a dump of one kind. macOS puts a `._` file of its own beside each in an archive.
+pub fn promises_objects(path: &str) -> bool {
+    is_json_or_yaml(path) && kind(path).is_some() && !base(path).starts_with("._")
+}
+
+pub fn base(path: &str) -> &str {
+    parts(path).next_back().unwrap_or(path)
+}
+
 /// The kind of objects that do not name their own, as in `Pods.json`, `apps_v1_deployments.json` (Sonobuoy),
 /// `pods/NAMESPACE.json` (Troubleshoot) and `pod/NAMESPACE/NAME.json` (Insights).
 pub fn kind(path: &str) -> Option<Kind> {

@@ -98,13 +98,20 @@ impl Journal {
     }
 
     /// Repeats, and changes to an earlier object of the same name, are dropped: a node may rejoin any number of times.
+    /// A value that went back and forth is no repeat, since `undo` must retrace each step.
     pub fn record(&mut self, change: &Change) {
-        self.changes.retain(|old| old != change && (old.object != change.object || old.uid == change.uid));
+        self.changes.retain(|old| old.object != change.object || old.uid == change.uid);
+        if self.changes.iter().rfind(|old| old.has_the_place_of(change)) == Some(change) {
+            self.forget(change);
+        }
         self.changes.push(change.clone());
     }
 
+    /// Only the latest, where it was made more than once.
     pub fn forget(&mut self, change: &Change) {
-        self.changes.retain(|old| old != change);
+        if let Some(position) = self.changes.iter().rposition(|old| old == change) {
+            self.changes.remove(position);
+        }
     }
 
     pub fn start(&mut self, rollout: &Rollout) {
@@ -155,6 +162,21 @@ mod tests {
             let error = stored(data).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
+    }
+
+    #[test]
+    fn a_value_that_goes_back_and_forth_keeps_every_step() {
+        let set = |value: &str, before: Option<&str>| {
+            let alteration =
+                Alteration::Label { key: "tier".into(), value: value.into(), replaces: before.map(Into::into) };
+            Change { object: ObjectRef::node("cp-1"), uid: "1".into(), alteration }
+        };
+        let steps = [set("a", None), set("b", Some("a")), set("a", Some("b")), set("b", Some("a"))];
+        let mut journal = Journal::default();
+        steps.iter().for_each(|change| journal.record(change));
+        assert_eq!(journal.changes, steps);
+        journal.forget(&steps[3]);
+        assert_eq!(journal.changes, steps[..3]);
     }
 
     #[test]

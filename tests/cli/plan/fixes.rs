@@ -4,7 +4,8 @@ use cluster::keys::{CONTROL_PLANE, HOSTNAME};
 use serde_json::json;
 use sketch::*;
 
-use super::{fate, plan};
+use super::{TAINT, fate, plan};
+use crate::support::named;
 
 #[test]
 fn its_restart_may_take_the_room_that_an_evicted_pod_needs() {
@@ -27,7 +28,7 @@ fn it_reaches_the_replacement_of_a_preempted_pod() {
     ]);
     assert_eq!(fate(&plan(&sketch, ""), "db"), "breaks 1>0 nextRestart");
     let fixed = plan(&sketch, "--fix app/db");
-    assert_eq!(crate::support::named(&fixed["workloads"], "db")["readyAfterPlan"], 1);
+    assert_eq!(named(&fixed["workloads"], "db")["readyAfterPlan"], 1);
 }
 
 #[test]
@@ -46,4 +47,41 @@ fn a_fixed_cron_job_needs_the_network_agent_where_it_runs() {
     let sketch = Sketch::with_nodes(1, 1).with(vec![daemon_set("net/calico-node").on(&["cp-1", "worker-1"]), backup]);
     assert_eq!(fate(&plan(&sketch, ""), "calico-node"), "shrinks 2>1 nextRollout");
     assert_eq!(fate(&plan(&sketch, "--fix app/backup"), "calico-node"), "breaks 2>1 nextRollout");
+}
+
+#[test]
+fn one_whose_rollout_is_unfinished_is_not_followed_by_another() {
+    let honor = json!({"topologySpreadConstraints": [{
+        "maxSkew": 1, "topologyKey": HOSTNAME, "whenUnsatisfiable": "DoNotSchedule", "nodeTaintsPolicy": "Honor",
+        "labelSelector": {"matchLabels": {"app": "web"}},
+    }]});
+    let sketch = Sketch::with_nodes(1, 1)
+        .with(deployment("app/web").on(&["cp-1", "worker-1"]).spread(HOSTNAME))
+        .patched("Deployment", "web", json!({"spec": {"template": {"spec": honor}}}))
+        .tainted("cp", &[TAINT]);
+    let web = json!({"kind": "Deployment", "namespace": "app", "name": "web"});
+    let journal =
+        json!({"formatVersion": 1, "unfinished": [{"cause": "fix", "workload": web, "target": web, "ready": 2}]});
+    let journal = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "kube-system", "name": "quarterdeck"},
+        "data": {"journal.json": journal.to_string()},
+    });
+    assert_eq!(plan(&sketch, "--fix app/web")["steps"][0]["fix"]["type"], "tolerate");
+    assert_eq!(plan(&sketch.with(journal), "--fix app/web")["steps"], json!([]));
+}
+
+#[test]
+fn none_is_offered_where_the_new_pod_would_wait_for_the_old_pods_disk() {
+    let is_offered = |control_plane, strategy| {
+        let web = deployment("app/web").on(&["cp-1"]).selects(CONTROL_PLANE, "").claim("data");
+        let disk =
+            json!({"hostPath": null, "nodeAffinity": null, "csi": {"driver": "disk.example", "volumeHandle": "1"}});
+        let sketch = Sketch::with_nodes(control_plane, 1)
+            .with(web.patch(json!({"spec": {"strategy": {"type": strategy}}})))
+            .with(local_volume("app/data", "cp-1"))
+            .patched("PersistentVolume", "pv-", json!({"spec": disk}));
+        named(&plan(&sketch, "")["workloads"], "web")["fix"].is_object()
+    };
+    assert!(!is_offered(3, "RollingUpdate"));
+    assert!(is_offered(3, "Recreate") && is_offered(1, "RollingUpdate"));
 }

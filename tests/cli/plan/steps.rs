@@ -87,3 +87,15 @@ fn some_workloads_are_never_moved_even_when_accepted() {
     assert_eq!(named(&plan["left"], "rolling")["reason"], "it is in the middle of a rollout");
     assert_eq!(named(&plan["left"], "stateful")["reason"], "its data is on the node, in hostPath /srv/data");
 }
+
+#[test]
+fn a_move_does_not_start_an_update_that_is_held_back() {
+    let running = |revision| {
+        let held = json!({"spec": {"updateStrategy": {"type": "OnDelete"}}, "status": {"updateRevision": "new"}});
+        let db = stateful_set("app/db").on(&["cp-1", "worker-1"]).patch(held);
+        let db = db.pods(json!({"metadata": {"labels": {"controller-revision-hash": revision}}}));
+        plan(&Sketch::with_nodes(1, 1).with(db), "--move")
+    };
+    assert_eq!(steps(&running("new")), ["taint cp-1", "evict db"]);
+    assert_eq!(each(&running("old")["left"], "reason"), ["its pods would come back from a newer template"]);
+}

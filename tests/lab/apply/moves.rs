@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
-use sketch::{Part, Sketch, WorkloadSketch, budget, deployment, job, local_volume, pod, stateful_set};
+use sketch::{Part, Sketch, WorkloadSketch, budget, daemon_set, deployment, job, local_volume, pod, stateful_set};
 use xtask::lab::{Api, LabOptions, PATIENCE, Readiness, path_of, wait_for};
 
 use super::bench::{Bench, LEASE, TAINT, items, text};
@@ -18,8 +18,10 @@ fn cluster() -> Sketch {
     let on = |stage, replicas, workload: WorkloadSketch| workload.on(&vec![stage; replicas]).tolerates(&fence(stage));
     // With a generated selector, the Job would disown a pod that was loaded beside it.
     let adopting = json!({"spec": {"manualSelector": true, "selector": {"matchLabels": {"app": "batch"}}}});
+    let all_at_once = json!({"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": "100%"}}}});
     Sketch::with_nodes(0, 1)
-        .with(["budget", "pending", "slow", "revive", "left", "execute"].map(node).to_vec())
+        .with(["budget", "pending", "slow", "revive", "left", "execute", "degraded", "stuck"].map(node).to_vec())
+        .with(node("agent").size("16", "32Gi"))
         .with(local_volume("revive/data-db-0", "revive"))
         .with(vec![
             on("budget", 2, stateful_set("budget/queue")),
@@ -33,7 +35,13 @@ fn cluster() -> Sketch {
             on("left", 1, pod("left/bare")),
             on("execute", 1, deployment("execute/pinned").selects("stage", "execute")),
             on("execute", 1, deployment("execute/web")),
+            stateful_set("degraded/vote").on(&["worker-1", "worker-1", "degraded"]).tolerates(&fence("degraded")),
+            on("stuck", 1, deployment("stuck/web").selects("open", "yes")),
+            on("agent", 1, daemon_set("agent/big").requests("8", "1Gi").selects("agent", "yes").patch(all_at_once)),
         ])
+        .patched("Node", "stuck", json!({"metadata": {"labels": {"open": "yes"}}}))
+        .patched("Node", "agent", json!({"metadata": {"labels": {"agent": "yes"}}}))
+        .patched("Node", "worker-1", json!({"metadata": {"labels": {"open": "yes", "agent": "yes"}}}))
 }
 
 #[test]
@@ -44,6 +52,9 @@ fn moves_stop_clearly_and_leave_what_they_must() -> Result<()> {
     a_pod_that_never_turns_ready_times_out(&bench)?;
     a_toleration_revives_a_pending_stateful_set(&bench)?;
     a_gap_needs_an_accept(&bench)?;
+    a_set_that_has_lost_a_pod_since_the_plan_is_left(&bench)?;
+    a_fix_cures_a_stuck_move(&bench)?;
+    a_pod_that_was_pending_before_does_not_hold_up_a_fix(&bench)?;
     no_execute_comes_after_the_moves_and_the_fixes(&bench)
 }
 
@@ -125,6 +136,30 @@ fn a_gap_needs_an_accept(bench: &Bench) -> Result<()> {
     assert_eq!(remaining(""), ["bare", "batch", "paused", "single"]);
     assert_eq!(remaining("--accept left/single,left/paused,left/bare,left/batch"), ["bare", "batch", "paused"]);
     assert_eq!(bench.ready_on("left/single")?, ["worker-1"]);
+    Ok(())
+}
+
+fn a_set_that_has_lost_a_pod_since_the_plan_is_left(bench: &Bench) -> Result<()> {
+    bench.kubelets().set_readiness(Readiness::Never);
+    let lose_one = |api: &Api| api.delete("/api/v1/namespaces/degraded/pods/vote-0").map(drop);
+    bench.run_meddling(&apply("degraded", ""), "/nodes/", lose_one)?.exits(0).says("not all its pods are ready");
+    assert_eq!(bench.ready_on("degraded/vote")?, ["degraded", "worker-1"]);
+    bench.kubelets().set_readiness(Readiness::AT_ONCE);
+    Ok(())
+}
+
+fn a_fix_cures_a_stuck_move(bench: &Bench) -> Result<()> {
+    let close =
+        |api: &Api| api.patch("/api/v1/nodes/worker-1", &json!({"metadata": {"labels": {"open": null}}})).map(drop);
+    bench.run_meddling(&apply("stuck", "--timeout 8s"), "/nodes/", close)?.exits(1).says("stays Pending");
+    bench.run(&apply("stuck", "--fix stuck/web")).exits(0).says("settled stuck/web: 1/1 ready");
+    assert_eq!(bench.ready_on("stuck/web")?, ["stuck"]);
+    Ok(())
+}
+
+fn a_pod_that_was_pending_before_does_not_hold_up_a_fix(bench: &Bench) -> Result<()> {
+    wait_for("a pod that is too big for the worker", PATIENCE, || Ok(bench.pods("agent/big")?.len() == 2))?;
+    bench.run(&apply("agent", "--fix agent/big")).exits(0).says("settled agent/big: 1/2 ready");
     Ok(())
 }
 

@@ -128,6 +128,16 @@ pub enum Reversal {
 }
 
 impl Change {
+    /// Whether both set the same thing, to whichever value.
+    pub(super) fn has_the_place_of(&self, other: &Self) -> bool {
+        self.object == other.object
+            && match (&self.alteration, &other.alteration) {
+                (Alteration::Taint { taint: a, .. }, Alteration::Taint { taint: b, .. }) => a.takes_the_place_of(b),
+                (Alteration::Label { key: a, .. }, Alteration::Label { key: b, .. }) => a == b,
+                (a, b) => a == b,
+            }
+    }
+
     /// `current` is `None` for an object that no longer exists.
     pub fn reversal(&self, current: Option<&Value>) -> Reversal {
         let Some(current) = current else { return Reversal::Overtaken("it has been deleted".into()) };

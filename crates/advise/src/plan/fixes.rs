@@ -2,16 +2,17 @@
 
 use std::cell::LazyCell;
 
-use cluster::{Controller, InclusionPolicy, Kind, Taint, Version, WorkloadId, WorkloadType};
+use cluster::{Claim, Controller, InclusionPolicy, Kind, Taint, Version, WorkloadId, WorkloadType};
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use simulate::TemplateFix;
 use simulate::eviction::withstands;
 use simulate::isolation::{Fixes, Isolated, isolate};
+use simulate::{Template, TemplateFix, filters, rollout};
 
 use super::forecast::{Forecast, Stage};
 use super::judge::Judge;
 use super::{Fix, FixType, Outcome, PlanError};
+use crate::journal::{Cause, Rollout};
 use crate::words::shell_word;
 use crate::{ObjectRef, distribution};
 
@@ -54,8 +55,38 @@ fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'
         (_, Some(controller)) if controller.partition() > 0 => {
             Err("its update has a partition, so a patch would not reach every pod")
         }
+        (WorkloadType::Deployment, Some(controller)) if may_wait_for_its_own_disk(stage, id, controller) => {
+            Err("a new pod on another node would wait for ever for the old pod's disk; set the strategy to Recreate")
+        }
         (_, Some(controller)) => Ok(controller),
     }
+}
+
+/// Whether the rollout needs a new pod before an old one stops, although only one node at a time can attach its disk.
+fn may_wait_for_its_own_disk(stage: &Stage, id: WorkloadId, deployment: &Controller) -> bool {
+    let (cluster, model) = (stage.survey.cluster, stage.today.model);
+    let is_attached = |claim: &Claim| {
+        cluster.volumes.get("", &claim.spec.volume_name).is_some_and(|volume| match &volume.spec.csi {
+            Some(csi) => cluster.csi_drivers.get("", &csi.driver).and_then(|it| it.spec.attach_required) != Some(false),
+            None => {
+                let spec = &volume.spec;
+                spec.gce_persistent_disk.is_some()
+                    || spec.aws_elastic_block_store.is_some()
+                    || spec.azure_disk.is_some()
+            }
+        })
+    };
+    let names = deployment.template().spec.claim_names();
+    let mut claims = names.filter_map(|name| cluster.claims.get(&cluster[id].namespace, name));
+    let has_a_choice = |template: Template| {
+        let mut nodes = model.nodes_selected_by(&template.spec);
+        filters::pinning_volumes(model, &template).iter().for_each(|(_, reaching)| nodes.keep_only(reaching));
+        nodes.len() > 1
+    };
+    let (_, unavailable) = rollout::surge_and_unavailable(deployment);
+    unavailable < deployment.replicas() as usize
+        && claims.any(|claim| claim.spec.is_single_node() && is_attached(claim))
+        && Template::next(model, id, None).is_some_and(has_a_choice)
 }
 
 fn candidates(stage: &Stage, id: WorkloadId, taint: &Taint) -> Vec<TemplateFix> {
@@ -75,7 +106,12 @@ fn ignoring_taints(controller: &Controller) -> impl Iterator<Item = usize> {
 }
 
 /// The fixes that the policy asks for. One that is in place already needs nothing, so that a command can be run twice.
-pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result<Fixes, PlanError> {
+pub(super) fn chosen(
+    stage: &Stage,
+    plain: &Forecast,
+    offered: &Fixes,
+    unfinished: &[Rollout],
+) -> Result<Fixes, PlanError> {
     let mut chosen = Fixes::new();
     let is_applied = stage.nodes.iter().all(|node| stage.survey.cluster[node].spec.taints.contains(plain.taint()));
     // Harm that the taint has done already does not block, but can still be repaired.
@@ -85,16 +121,20 @@ pub(super) fn chosen(stage: &Stage, plain: &Forecast, offered: &Fixes) -> Result
     });
     for name in stage.survey.policy.fixes.iter().map(|choice| &choice.workload) {
         let id = name.find(stage.survey.cluster)?;
+        let workload = &stage.survey.cluster[id];
+        let has_one = workload.controller.as_deref().is_some_and(|controller| has_a_fix(controller, plain.taint()));
+        // Until its rollout ends, the old pods would seem to call for a second fix.
+        if has_one && unfinished.iter().any(|it| it.cause == Cause::Fix && it.workload == ObjectRef::from(workload)) {
+            continue;
+        }
         if let Some(fix) = offered.get(&id) {
             chosen.insert(id, fix.clone());
             continue;
         }
         let outcome = plain.judgements.get(&id).map_or(Outcome::Stays, |judgement| judgement.outcome);
         let why = match patchable(stage, id) {
+            _ if has_one && (is_applied || outcome > Outcome::Shrinks) => continue,
             Err(why) => why,
-            Ok(controller) if has_a_fix(controller, plain.taint()) && (is_applied || outcome > Outcome::Shrinks) => {
-                continue;
-            }
             Ok(_) if outcome <= Outcome::Shrinks => "neither nodeTaintsPolicy: Honor nor a toleration would save it",
             Ok(_) if let Some(fix) = repairs.get(&id) => {
                 chosen.insert(id, fix.clone());

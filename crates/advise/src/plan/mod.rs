@@ -22,7 +22,7 @@ pub use step::*;
 use self::blockers::Accepted;
 use self::forecast::Stage;
 use self::planner::Planner;
-use crate::journal::{self, JournalError};
+use crate::journal::{Journal, JournalError};
 use crate::{NameError, Survey, WorkloadName};
 
 /// What to plan, beyond the policy.
@@ -61,7 +61,7 @@ fn plan_and<T>(
     request: &Request,
     also: impl FnOnce(&Planner) -> T,
 ) -> Result<(Plan, Option<T>), PlanError> {
-    let decided = journal::decided(survey.cluster)?;
+    let Journal { decided, unfinished, .. } = Journal::of(survey.cluster)?;
     let mut notes = Vec::new();
     let accepted = Accepted::gather(survey, &decided.accepted, &mut notes)?;
     let nodes = nodes_to_isolate(survey, request)?;
@@ -75,7 +75,7 @@ fn plan_and<T>(
     let choice = taint_choice::choose(&stage, decided.taint.as_ref());
     let plain = &choice.forecast;
     let offered = fixes::offered(&stage, plain);
-    let chosen = fixes::chosen(&stage, plain, &offered)?;
+    let chosen = fixes::chosen(&stage, plain, &offered, &unfinished)?;
     let fixed = (!chosen.is_empty()).then(|| stage.forecast(plain.taint(), &chosen));
     let planner =
         Planner { stage: &stage, request, plain, planned: fixed.as_ref().unwrap_or(plain), offered, accepted };

@@ -1,6 +1,6 @@
 //! Decides which workloads `--move` may move, and how, by rehearsing the steps in order.
 
-use cluster::{Cluster, Controller, PodId, Text, Workload, WorkloadId, WorkloadType};
+use cluster::{Cluster, Controller, PodId, Text, Workload, WorkloadId, WorkloadType, keys};
 use itertools::Itertools;
 use simulate::rollout::{self, Options};
 use simulate::{World, budget};
@@ -63,6 +63,9 @@ fn movable<'a>(
         (_, None) => "its controller is not in the input",
         (_, Some(controller)) if controller.spec.paused => "it is paused",
         (_, Some(controller)) if is_mid_rollout(cluster, workload, controller) => "it is in the middle of a rollout",
+        (WorkloadType::StatefulSet, Some(controller)) if awaits_an_update(cluster, controller, pods) => {
+            "its pods would come back from a newer template"
+        }
         (_, Some(controller)) if stage.today.ready_pods(id) < controller.replicas() as usize => {
             "not all its pods are ready"
         }
@@ -79,6 +82,13 @@ fn is_mid_rollout(cluster: &Cluster, workload: &Workload, controller: &Controlle
     let is_outdated = |owner: &Controller| owner.template().spec != controller.template().spec;
     workload.r#type == WorkloadType::Deployment
         && (!owners.clone().map(|owner| &owner.metadata.name).all_equal() || owners.any(is_outdated))
+}
+
+/// As under `OnDelete`, where the operator chooses when each pod is updated. Below a partition, none is.
+fn awaits_an_update(cluster: &Cluster, stateful_set: &Controller, pods: &[PodId]) -> bool {
+    let latest = &stateful_set.status.update_revision;
+    let is_outdated = |&pod: &PodId| !cluster[pod].metadata.labels.is(keys::REVISION_HASH, latest);
+    stateful_set.partition() == 0 && !latest.is_empty() && pods.iter().any(is_outdated)
 }
 
 /// Plays the move with several tie-breaks, and keeps one of them in `world` if all of them work.

@@ -9,7 +9,7 @@ mod steps;
 
 use std::cell::RefCell;
 
-use advise::apply::{SavedPlan, Verification, new_steps, no_execute_refusal, pending_counts};
+use advise::apply::{SavedPlan, Verification, decided_by, new_steps, no_execute_refusal, pending_counts};
 use advise::journal::{Cause, Decided, Journal, Rollout};
 use advise::plan::{Plan, PlanError, Request, Step};
 use advise::words::some_of;
@@ -112,8 +112,7 @@ impl<O: Operator> Run<'_, O> {
             steps::needs_of(&look.plan.steps)?.check(self.session.connection).await?;
             self.show(&look);
         }
-        let accepted = self.job.policy.accepts.iter().map(|choice| choice.workload.clone()).collect();
-        let executor = self.executor(Decided { taint: Some(look.taint.clone()), accepted });
+        let executor = self.executor(decided_by(&Survey::new(&look.cluster, &self.job.policy), &look.plan));
         self.session.operator.tell(Progress::Writing);
         match executor.carry_out(&look).await {
             Err(WriteError::Blocked(reason)) => Ok(self.end(look, Ending::Stopped, vec![reason])),
@@ -142,7 +141,8 @@ impl<O: Operator> Run<'_, O> {
             plan.steps.iter().any(|step| matches!(step, Step::Patch { fix, .. } if fix.target == rollout.target))
         };
         journal.unfinished.iter().filter(move |rollout| match rollout.cause {
-            Cause::Fix if is_unmade(rollout) => false,
+            // The patch to come starts the rollout afresh, and may be the cure for a stuck one.
+            _ if is_unmade(rollout) => false,
             Cause::Fix => self.job.policy.fixes.iter().any(|fix| {
                 [&rollout.workload, &rollout.target]
                     .iter()

@@ -110,6 +110,7 @@ fn still_movable(
         Cause::Restart if !seen.rolls() => Err("it has been paused"),
         Cause::Restart if seen.is_observed() && !seen.is_rolled_out() => Err("it is in the middle of a rollout"),
         Cause::Eviction if takes_the_last_ready_pod && !moving.has_gap => Err("it is down to one ready pod"),
+        Cause::Eviction if seen.ready() < seen.desired() => Err("not all its pods are ready"),
         _ => Ok(seen),
     }
 }

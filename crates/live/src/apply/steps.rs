@@ -124,10 +124,12 @@ impl<O: Operator> Executor<'_, O> {
 }
 
 /// What to wait for after a fix; `None` where no pod is replaced, or none could turn ready.
-/// The plan's count leaves out the `pending` pods, for which the fix finds a node.
+/// The plan's count leaves out a StatefulSet's `pending` pods, which `apply` replaces itself.
 fn rollout_of(plan: &Plan, workload: &ObjectRef, fix: &Fix, pending: usize) -> Option<Rollout> {
-    let rolls = matches!(Kind::of("", &fix.target.kind), Some(Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet));
-    let ready = plan.workloads.iter().find(|outlook| outlook.workload == *workload)?.ready_after_plan + pending;
+    let kind = Kind::of("", &fix.target.kind);
+    let rolls = matches!(kind, Some(Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet));
+    let revived = if kind == Some(Kind::StatefulSet) { pending } else { 0 };
+    let ready = plan.workloads.iter().find(|outlook| outlook.workload == *workload)?.ready_after_plan + revived;
     let is_awaited = rolls && ready > 0 && !plan.waiting_for_workers.contains(workload);
     is_awaited.then(|| Rollout { cause: Cause::Fix, workload: workload.clone(), target: fix.target.clone(), ready })
 }

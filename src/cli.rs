@@ -1,10 +1,10 @@
 //! The commands, and the flags that they all take.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use advise::Policy;
 use advise::distribution::Distribution;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
 use cluster::LabelSelector;
 
@@ -92,13 +92,31 @@ pub struct Globals {
 impl Globals {
     /// The flags that give another command the same cluster and policy.
     pub fn flags(&self) -> Vec<String> {
+        [self.source.flags(), self.policy_flags()].concat()
+    }
+
+    /// The same for `apply`, which takes no dump.
+    pub fn flags_for_apply(&self) -> Vec<String> {
+        if self.source.is_live() { self.flags() } else { self.policy_flags() }
+    }
+
+    fn policy_flags(&self) -> Vec<String> {
         let given = [
             ("--policy", self.policy.as_ref().map(|path| path.display().to_string())),
             ("--control-plane-selector", self.control_plane_selector.as_ref().map(ToString::to_string)),
             ("--distribution", self.distribution.map(|it| it.to_string())),
         ];
-        let given = given.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
-        self.source.flags().into_iter().chain(given).collect()
+        given.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
+    }
+
+    pub fn refuse_to_overwrite_an_input(&self, out: Option<&Path>) -> Result<()> {
+        let Some(out) = out.and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file()) else {
+            return Ok(());
+        };
+        let mut inputs = self.source.files.iter().chain(&self.policy);
+        let is_an_input = inputs.any(|path| path.canonicalize().is_ok_and(|path| path == out));
+        ensure!(!is_an_input, "--out would overwrite the input {}: choose another name", out.display());
+        Ok(())
     }
 
     /// The policy file, if any, under these flags.

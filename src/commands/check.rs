@@ -57,7 +57,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
             text::heading(page, &survey, &source.name);
             text::check::findings(page, report);
             text::not_checked(page, &survey);
-            text::check::summary(page, report, &globals.source.flags());
+            text::check::summary(page, report, &globals.flags());
         })?,
     }
     Ok(Answer::no_if(document.body.worst().is_some_and(|worst| args.fail_on.is_reached_by(worst))))

@@ -58,7 +58,10 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let source = if needs_no_cluster { load_if_there(globals)? } else { Some(globals.source.load()?) };
     let survey = source.as_ref().map(|source| Survey::new(&source.cluster, &policy));
     let target = named.or(survey.as_ref().map(|survey| Target::Distribution(survey.distribution())));
-    let export = advise::export::export(target.context("name a distribution with --for")?, &policy, survey.as_ref())?;
+    let mut export =
+        advise::export::export(target.context("name a distribution with --for")?, &policy, survey.as_ref())?;
+    export.repeat_flags("plan", &globals.flags());
+    export.repeat_flags("apply", &globals.flags_for_apply());
 
     if let Some(name) = &args.only {
         output::print(&file_called(&export, name)?.content)?;

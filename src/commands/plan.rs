@@ -79,6 +79,7 @@ fn label(text: &str) -> Result<(Text, Text), &'static str> {
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
+    globals.refuse_to_overwrite_an_input(args.out.as_deref())?;
     let (policy, request) = args.flags.over(globals.load_policy()?);
     let source = globals.source.load()?;
     let survey = Survey::new(&source.cluster, &policy);

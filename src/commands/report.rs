@@ -33,6 +33,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     ensure!(globals.output == Format::Text, "a report is HTML: for data, give -o to plan, check, outage or quorum");
     let has_a_place = args.out.is_some() || !std::io::stdout().is_terminal();
     ensure!(has_a_place, "a report is an HTML page, which a terminal cannot show: add --out report.html");
+    globals.refuse_to_overwrite_an_input(args.out.as_deref())?;
     let html = html(&args, globals)?;
     match args.out.filter(|path| path != Path::new("-")) {
         Some(path) => {

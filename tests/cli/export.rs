@@ -162,6 +162,42 @@ fn a_chart_keeps_its_own_tolerations_beside_the_new_one() {
 }
 
 #[test]
+fn a_fix_that_is_in_place_still_gets_its_override() {
+    let name = "kube-system/rke2-ingress-nginx-controller";
+    let numeric = json!({"key": "sla", "operator": "Gt", "value": "900"});
+    let ingress = everywhere(name).toleration(numeric.clone()).toleration(toleration());
+    let home = Home::new();
+    home.write("dump.json", Sketch::with_nodes(1, 1).with(ingress).json());
+    home.write("policy.yaml", format!("distribution: rke2\nfix: [{{workload: {name}, reason: Ports.}}]"));
+    let export = home.run(&format!("export -o json -f dump.json --policy policy.yaml {CUSTOM}")).exits(0).json();
+    assert_eq!(
+        chart_values(&export, "rke2-ingress-nginx")["controller"]["tolerations"],
+        json!([numeric, toleration()])
+    );
+}
+
+#[test]
+fn commands_and_scripts_keep_to_the_chosen_nodes() {
+    let selector = "--control-plane-selector kubernetes.io/hostname=cp-1";
+    let export = stock(&format!("--demo {selector} {CUSTOM}"));
+    let commands = export["steps"].to_string();
+    for command in [format!("plan {CUSTOM} --demo {selector}"), format!("apply {CUSTOM} --move {selector}")] {
+        assert!(commands.contains(&command), "{commands}");
+    }
+    let script = file(&export, "taint-control-plane.sh").to_string();
+    assert!(script.contains("--selector=kubernetes.io/hostname=cp-1 "), "{script}");
+}
+
+#[test]
+fn no_node_gets_a_second_value_of_the_distributions_own_taint() {
+    for distribution in ["kops", "k0s", "kube-hetzner"] {
+        let export = stock(&format!("--for {distribution} --taint {}=twice:NoSchedule", keys::CONTROL_PLANE));
+        assert!(!export["files"].to_string().contains("twice"), "{export:#}");
+        assert!(export["notes"].to_string().contains("cannot register"), "{export:#}");
+    }
+}
+
+#[test]
 fn kube_hetzner_keeps_klipper_with_a_closed_control_plane() {
     let usual = file(&stock("--for kube-hetzner"), "kube.tf");
     let expected = json!({"allow_scheduling_on_control_plane": false, "enable_klipper_metal_lb": true});

@@ -21,6 +21,9 @@ api_enums! {
         #[serde(alias = "")]
         Equal,
         Exists,
+        /// These two compare numbers, behind a feature gate. They are kept as written, and not evaluated.
+        Gt,
+        Lt,
         #[serde(other)]
         Unknown,
     }
@@ -86,7 +89,7 @@ impl Toleration {
             && match self.operator {
                 TolerationOperator::Equal => self.value == taint.value,
                 TolerationOperator::Exists => true,
-                TolerationOperator::Unknown => false,
+                TolerationOperator::Gt | TolerationOperator::Lt | TolerationOperator::Unknown => false,
             }
     }
 

@@ -115,3 +115,13 @@ fn five_thousand_nodes_give_a_small_page_that_says_what_it_leaves_out() {
     assert_eq!(today.matches("class=\"node").count() + left_out.sum::<usize>(), 5000);
     assert_eq!(today.matches("class=\"node control-plane").count(), 3);
 }
+
+#[test]
+fn out_never_overwrites_an_input() {
+    let home = Home::new();
+    let path = home.write("dump.json", sketch::demo().json());
+    for command in ["report", "plan"] {
+        home.run(&format!("{command} -f dump.json --out ./dump.json")).exits(2).says("would overwrite the input");
+    }
+    assert_eq!(std::fs::read_to_string(path).unwrap(), sketch::demo().json());
+}

@@ -55,7 +55,7 @@ fn export(wanted: &mut Wanted) -> Native {
     });
     let taint_flag = match &wanted.taint {
         None => " --no-taints".to_owned(),
-        Some(taint) if *taint == wanted.distribution.usual_taint() => String::new(),
+        Some(taint) if taint.takes_the_place_of(&wanted.distribution.usual_taint()) => String::new(),
         Some(taint) => format!(" --taints={}", shell::word(&taint.to_string())),
     };
     let flags = "--force --config /etc/k0s/k0s.yaml --enable-worker --profile control-plane";

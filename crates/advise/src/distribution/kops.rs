@@ -1,6 +1,6 @@
 //! kOps: instance groups, and several etcd clusters.
 
-use cluster::{Cluster, Workload};
+use cluster::{Cluster, Taint, Workload};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -51,7 +51,9 @@ fn export(wanted: &mut Wanted) -> Native {
     let mut spec = json!({"role": "Master", "kubelet": wanted.reservation.fields()});
     if wanted.taint.is_some() {
         // kOps merges taints as text, and writes its own with the equals sign.
-        spec["taints"] = wanted.all_taints().iter().map(super::with_equals_sign).collect();
+        let usual = wanted.distribution.usual_taint();
+        let can_register = |taint: &&Taint| **taint == usual || !taint.takes_the_place_of(&usual);
+        spec["taints"] = wanted.all_taints().iter().filter(can_register).map(super::with_equals_sign).collect();
     }
     let names =
         wanted.control_plane.iter().filter_map(|node| node.metadata.labels.get(GROUP_LABEL)).map(|name| name.as_str());

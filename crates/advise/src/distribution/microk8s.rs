@@ -61,7 +61,7 @@ fn reverter(_: &Cluster, workload: &Workload) -> Option<String> {
 
 fn export(wanted: &mut Wanted) -> Native {
     Native {
-        files: wanted.taint.iter().map(taint_script).chain([reserve_script(wanted)]).collect(),
+        files: wanted.taint.iter().map(|taint| taint_script(wanted, taint)).chain([reserve_script(wanted)]).collect(),
         configure: Instruction::new("Reserve resources, one control-plane node at a time: its API server restarts.")
             .run("sudo bash reserve-resources.sh"),
         joins: "Join workers with `microk8s join --worker`, and lower the reservations that they inherit. Taint \
@@ -74,9 +74,10 @@ fn export(wanted: &mut Wanted) -> Native {
     }
 }
 
-fn taint_script(taint: &Taint) -> File {
-    let (label, taint) = (keys::MICROK8S_CONTROL_PLANE, shell::word(&taint.to_string()));
-    let command = format!("microk8s kubectl taint nodes --selector={label} --overwrite {taint}");
+fn taint_script(wanted: &Wanted, taint: &Taint) -> File {
+    let selector = wanted.selector.as_ref().map_or(keys::MICROK8S_CONTROL_PLANE.to_owned(), ToString::to_string);
+    let (selector, taint) = (shell::word(&selector), shell::word(&taint.to_string()));
+    let command = format!("microk8s kubectl taint nodes --selector={selector} --overwrite {taint}");
     let purpose =
         "Run it on any control-plane node, each time one has joined. It checks nothing; `quarterdeck apply` does.";
     shell::script("taint-control-plane.sh", purpose, [shell::comment(JOIN_WARNING), command])

@@ -80,6 +80,17 @@ pub(crate) struct Native {
     pub notes: Vec<String>,
 }
 
+impl Export {
+    /// Adds `flags` to each step that runs this subcommand, so that it is about the same cluster and nodes.
+    pub fn repeat_flags(&mut self, subcommand: &str, flags: &[String]) {
+        let start = format!("quarterdeck {subcommand} ");
+        let commands = self.steps.iter_mut().flat_map(|step| &mut step.commands);
+        for command in commands.filter(|command| command.starts_with(&start)) {
+            command.extend(flags.iter().map(|flag| format!(" {}", shell::word(flag))));
+        }
+    }
+}
+
 impl FromStr for Target {
     type Err = NoSuchTarget;
 
@@ -166,7 +177,14 @@ fn steps(wanted: &Wanted, taint: &Taint, native: &Native) -> Vec<Instruction> {
 fn lasting_notes(distribution: Distribution, taint: &Taint, native: &Native) -> Vec<String> {
     let usual = distribution.usual_taint();
     let second = (native.adds_usual_taint && usual != *taint).then(|| {
-        format!("{} sets {usual} as well. Check that too: quarterdeck plan --taint {usual}", distribution.title())
+        let title = distribution.title();
+        match taint.takes_the_place_of(&usual) {
+            true => format!(
+                "{title} sets {usual} itself, and a node that has {taint} too cannot register. So the files leave \
+                 that out: choose another key."
+            ),
+            false => format!("{title} sets {usual} as well. Check that too: quarterdeck plan --taint {usual}"),
+        }
     });
     let rest =
         [format!("On a new cluster: {}", native.new_cluster), format!("What undoes it: {}", distribution.undone_by())];

@@ -49,6 +49,15 @@ pub(super) fn needed<'a>(
             spread_patch: spread_fix.map(|fix| fix.patch.clone()),
         });
     }
+    // A fix that `apply` has made is only a patch, which the next upgrade may revert.
+    for id in survey.policy.fixes.iter().filter_map(|choice| choice.workload.find(cluster).ok()) {
+        let (workload, tolerations) = (&cluster[id], own_tolerations(cluster, &cluster[id]));
+        let is_listed = overrides.iter().any(|each| std::ptr::eq(each.workload, workload));
+        if !is_listed && tolerations.contains(&taint.toleration()) {
+            let warning = reverter(survey, workload).unwrap_or_default();
+            overrides.push(Override { workload, tolerations, warning, spread_patch: None });
+        }
+    }
     overrides
 }
 

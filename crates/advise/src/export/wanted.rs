@@ -1,6 +1,6 @@
 //! What an export has to set, whatever the syntax.
 
-use cluster::{Cluster, Node, Taint, Version, Workload};
+use cluster::{Cluster, LabelSelector, Node, Taint, Version, Workload};
 
 use super::overrides::{self, Override};
 use super::reservation::Reservation;
@@ -15,6 +15,8 @@ pub struct Wanted<'a> {
     /// Whether no cluster of this distribution was read, so that its add-ons are taken to be those that it ships.
     pub is_stock: bool,
     pub control_plane: Vec<&'a Node>,
+    /// Where the operator has said which nodes those are.
+    pub selector: Option<LabelSelector>,
     /// `None` on a single node.
     pub taint: Option<Taint>,
     pub reservation: Reservation,
@@ -39,6 +41,7 @@ impl<'a> Wanted<'a> {
             taint: Some(policy.taint.clone().unwrap_or_else(|| distribution.usual_taint())),
             reservation: Reservation::new(distribution, &control_plane),
             control_plane,
+            selector: policy.control_plane_selector.clone(),
             has_worker: false,
             overrides: Vec::new(),
             notes: Vec::new(),
@@ -48,6 +51,11 @@ impl<'a> Wanted<'a> {
             wanted.notes.extend(wanted.reservation.overflow(survey));
         }
         wanted.notes.extend(wanted.reservation.notes(&wanted.control_plane));
+        if !policy.labels.is_empty() {
+            wanted
+                .notes
+                .push("The policy's labels are in none of these files: `apply` and the controller set them.".into());
+        }
         Ok(wanted)
     }
 

@@ -75,6 +75,15 @@ pub fn surges(daemon_set: &Controller) -> bool {
     !daemon_set.updates_by("OnDelete") && surge.is_some_and(|surge| surge.of_rounding_up(1) > 0)
 }
 
+/// Whether its controller would wait for ever for a pod on a dead node to stop. A `Recreate` rollout first stops all
+/// the others.
+pub fn waits_for_a_dead_node(world: &World, id: WorkloadId) -> bool {
+    let workload = &world.model.cluster[id];
+    let waits = workload.r#type == WorkloadType::StatefulSet
+        || workload.controller.as_deref().is_some_and(|own| own.updates_by("Recreate"));
+    waits && world.pods_of(id).filter_map(|pod| world.node_of(pod)).any(|node| world.down().contains(node))
+}
+
 /// Whether room for one new pod is enough for a whole rollout, as each old pod then makes room for the next new one.
 /// This costs far less than a play.
 pub fn is_sure_to_finish(world: &World, template: &Template) -> bool {

@@ -35,7 +35,7 @@ fn it_reaches_the_replacement_of_a_preempted_pod() {
 fn it_reaches_the_replacement_of_a_pod_on_a_dead_node() {
     let patient = json!({"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": 300});
     let web = deployment("app/web").on(&["worker-1", "dead"]).apart(HOSTNAME).toleration(patient);
-    let web = web.patch(json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    let web = web.patch(json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": "100%"}}}}));
     let sketch = Sketch::with_nodes(1, 1).with(vec![node("dead").unreachable()]).with(vec![web]);
     assert_eq!(plan(&sketch, "")["safe"], false);
     assert_eq!(plan(&sketch, "--fix app/web")["safe"], true);
@@ -72,8 +72,8 @@ fn one_whose_rollout_is_unfinished_is_not_followed_by_another() {
 
 #[test]
 fn none_is_offered_where_the_new_pod_would_wait_for_the_old_pods_disk() {
-    let is_offered = |control_plane, strategy| {
-        let web = deployment("app/web").on(&["cp-1"]).selects(CONTROL_PLANE, "").claim("data");
+    let is_offered = |control_plane, strategy, node| {
+        let web = deployment("app/web").on(&[node]).selects(CONTROL_PLANE, "").claim("data");
         let disk =
             json!({"hostPath": null, "nodeAffinity": null, "csi": {"driver": "disk.example", "volumeHandle": "1"}});
         let sketch = Sketch::with_nodes(control_plane, 1)
@@ -82,6 +82,24 @@ fn none_is_offered_where_the_new_pod_would_wait_for_the_old_pods_disk() {
             .patched("PersistentVolume", "pv-", json!({"spec": disk}));
         named(&plan(&sketch, "")["workloads"], "web")["fix"].is_object()
     };
-    assert!(!is_offered(3, "RollingUpdate"));
-    assert!(is_offered(3, "Recreate") && is_offered(1, "RollingUpdate"));
+    assert!(!is_offered(3, "RollingUpdate", "cp-1"));
+    assert!(is_offered(3, "Recreate", "cp-1") && is_offered(1, "RollingUpdate", "cp-1"));
+    assert!(is_offered(3, "RollingUpdate", ""), "a Pending pod holds no disk");
+}
+
+#[test]
+fn no_rollout_is_started_that_would_wait_for_a_dead_node() {
+    let recreate = json!({"spec": {"strategy": {"type": "Recreate"}}});
+    let with = |second: NodeSketch| {
+        let sketch = Sketch::with_nodes(1, 1).with(second.control_plane()).with(vec![
+            stateful_set("app/db").on(&["cp-2", "cp-1"]).selects(CONTROL_PLANE, ""),
+            deployment("app/held").on(&["cp-2", "cp-1"]).selects(CONTROL_PLANE, "").patch(recreate.clone()),
+            deployment("app/free").on(&["cp-2", "cp-1"]).patch(recreate.clone()),
+        ]);
+        let plan = plan(&sketch, "--move --accept app/free");
+        let has_fix = |name| named(&plan["workloads"], name)["fix"].is_object();
+        (has_fix("db"), has_fix("held"), plan["left"].to_string().contains("node that is not ready"))
+    };
+    assert_eq!(with(node("cp-2")), (true, true, false));
+    assert_eq!(with(node("cp-2").unreachable()), (false, false, true));
 }

@@ -19,6 +19,8 @@ use crate::{ObjectRef, distribution};
 /// The first release in which `nodeTaintsPolicy` is on by default.
 const TAINTS_POLICY: Version = Version(26);
 
+pub(super) const WAITS_FOR_A_DEAD_NODE: &str = "its rollout would wait for a pod on a node that is not ready";
+
 /// The confirmed fix of each workload that needs one. `plain` is the forecast with no fix.
 pub(super) fn offered(stage: &Stage, plain: &Forecast) -> Fixes {
     let in_need = plain.judgements.iter().filter(|(_, judgement)| judgement.outcome <= Outcome::Shrinks);
@@ -55,6 +57,7 @@ fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'
         (_, Some(controller)) if controller.partition() > 0 => {
             Err("its update has a partition, so a patch would not reach every pod")
         }
+        _ if rollout::waits_for_a_dead_node(&stage.today, id) => Err(WAITS_FOR_A_DEAD_NODE),
         (WorkloadType::Deployment, Some(controller)) if may_wait_for_its_own_disk(stage, id, controller) => {
             Err("a new pod on another node would wait for ever for the old pod's disk; set the strategy to Recreate")
         }
@@ -85,6 +88,7 @@ fn may_wait_for_its_own_disk(stage: &Stage, id: WorkloadId, deployment: &Control
     };
     let (_, unavailable) = rollout::surge_and_unavailable(deployment);
     unavailable < deployment.replicas() as usize
+        && stage.today.pods_of(id).next().is_some()
         && claims.any(|claim| claim.spec.is_single_node() && is_attached(claim))
         && Template::next(model, id, None).is_some_and(has_a_choice)
 }

@@ -61,6 +61,7 @@ fn movable<'a>(
         _ if data.is_some() => return Err(format!("its data is on the node, in {}", data.unwrap_or_default())),
         _ if forecast.judgements[&id].outcome.blocks() => "it might not come back",
         (_, None) => "its controller is not in the input",
+        _ if rollout::waits_for_a_dead_node(&stage.today, id) => super::fixes::WAITS_FOR_A_DEAD_NODE,
         (_, Some(controller)) if controller.spec.paused => "it is paused",
         (_, Some(controller)) if is_mid_rollout(cluster, workload, controller) => "it is in the middle of a rollout",
         (WorkloadType::StatefulSet, Some(controller)) if awaits_an_update(cluster, controller, pods) => {

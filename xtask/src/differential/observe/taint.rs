@@ -79,10 +79,11 @@ impl<'a> Prediction<'a> {
             let fate = fate_of(fates, workload);
             // A restart that the plan itself asks for has no excuse, and nor has a pod that the taint evicts.
             let is_fixed = self.arguments.contains(&full_name(&workload["kind"], &workload["metadata"]));
+            let is_restarted = is_fixed && workload["kind"] != "CronJob";
             let lost_a_pod = fate.pending_after > fate.pending_before;
             let matters =
                 if self.plan["safe"] == true { fate.was_left_pending() } else { fate.was_left_pending_by_itself() };
-            if !matters || is_fixed || (lost_a_pod && self.taint["effect"] != "NoSchedule") {
+            if !matters || is_restarted || (lost_a_pod && self.taint["effect"] != "NoSchedule") {
                 continue;
             }
             if lost_a_pod {

@@ -43,10 +43,18 @@ impl PendingPods {
         Self { hopeful, refused }
     }
 
-    /// Adds the hopeful pods, and the refused ones that get their chance now that other pods have left.
+    /// Adds the hopeful pods, and the refused ones that get their chance now that other pods have left, or once a pod
+    /// that they follow has moved.
     pub fn join(&self, world: &World, queue: &mut Vec<Waiting>) {
-        let freed = self.refused.iter().filter(|(_, template)| world.has_room_for(template));
-        let mut joining = freed.map(|pod| (pod, true)).chain(self.hopeful.iter().map(|pod| (pod, false))).peekable();
+        let follows_a_mover = |template: &Template| {
+            let mut selectors =
+                template.spec.required_affinity().iter().filter_map(|term| term.label_selector.as_ref());
+            selectors.any(|selector| queue.iter().any(|waiting| selector.matches(&waiting.template.labels)))
+        };
+        let has_a_chance =
+            |(_, template): &&(_, Arc<Template>)| world.has_room_for(template) || follows_a_mover(template);
+        let freed: Vec<_> = self.refused.iter().filter(has_a_chance).map(|pod| (pod, true)).collect();
+        let mut joining = freed.into_iter().chain(self.hopeful.iter().map(|pod| (pod, false))).peekable();
         if joining.peek().is_none() {
             return;
         }

@@ -84,6 +84,23 @@ fn a_pending_pod_takes_the_room_that_others_leave() {
 }
 
 #[test]
+fn a_pending_pod_may_find_room_beside_a_partner_that_moves() {
+    let with_workers = |nodes| {
+        let follower = recreated("follower", "1", &[""]).pod_spec(super::beside("leader"));
+        let sketch = Sketch::default().with(node("cp-1").control_plane().size("1", "8Gi")).with(nodes);
+        let plan = plan(&sketch.with(recreated("leader", "1m", &["cp-1"])).with(follower), "");
+        (fate(&plan, "follower"), named(&plan["workloads"], "follower")["readyAtBest"].as_u64())
+    };
+    let (roomy, small) = (node("worker-1").size("1001m", "8Gi"), node("worker-2").size("1", "8Gi"));
+    assert_eq!(with_workers(vec![roomy.clone()]), ("stays 0>1".into(), None));
+    assert_eq!(
+        with_workers(vec![roomy, small]),
+        ("stays 0>0".into(), Some(1)),
+        "a tie that harms nobody does not block"
+    );
+}
+
+#[test]
 fn no_fix_is_offered_whose_restart_would_lose_its_room_to_a_pending_pod() {
     let fix_with = |others: Vec<_>| {
         let sketch = small_nodes(1).with(recreated("web", "1500m", &["cp-1", "worker-1"])).with(others);

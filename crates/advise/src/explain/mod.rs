@@ -11,6 +11,7 @@ use serde::Serialize;
 use simulate::{State, Template, World, daemon, filters};
 
 pub use remedy::Remedy;
+pub(crate) use wording::gain;
 pub use wording::{Wording, doubt};
 
 use crate::{NameError, Survey, WorkloadName};

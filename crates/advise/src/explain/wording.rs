@@ -3,7 +3,7 @@
 use cluster::{InclusionPolicy, NodeId, NodeSet, Requirement, Text};
 use itertools::Itertools;
 use simulate::filters::{self, Doubt, Reason};
-use simulate::{Template, World};
+use simulate::{Fate, Template, World};
 
 use super::near_miss;
 use crate::words::{amount, count, some_of};
@@ -134,6 +134,12 @@ impl Wording<'_> {
             _ => "",
         }
     }
+}
+
+/// Says so where a what-if leaves a workload with more ready pods than it has.
+pub(crate) fn gain(fate: &Fate, ready_today: usize) -> Option<String> {
+    let verb = if fate.ready > ready_today { "finds" } else { "may find" };
+    (fate.ready_at_best > ready_today).then(|| format!("a pod of it that is Pending today {verb} a node"))
 }
 
 pub fn doubt(doubt: &Doubt) -> String {

@@ -51,6 +51,9 @@ pub struct Impact {
     pub ready_during: usize,
     /// Once all has settled, with the nodes still gone and nobody stepping in.
     pub ready_after: usize,
+    /// Where that count depends on the order of scheduling, it is the lowest found, and this is the highest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_at_best: Option<usize>,
     pub outcome: Outcome,
     /// When its first replacement is created; null where none turns ready.
     pub back_after_seconds: Option<u64>,

@@ -44,15 +44,17 @@ impl Aftermath<'_> {
             actions.push(action);
         }
         reasons.extend(fate.and_then(|it| it.pushed_out_by).map(|by| format!("preempted by {}", cluster[by].path())));
-        let is_at_risk = fate.is_some_and(|fate| fate.is_at_risk && fate.ready_at_best > fate.ready);
+        let (ready_before, ready) =
+            (self.today.ready_pods(id), fate.map_or(self.world.ready_pods(id), |fate| fate.ready));
+        let ready_at_best = fate.map(|fate| fate.ready_at_best).filter(|&best| best > ready);
+        let is_at_risk = ready < ready_before && ready_at_best.is_some();
+        reasons.extend(fate.and_then(|fate| explain::gain(fate, ready_before)));
         reasons.extend(is_at_risk.then(|| "at risk: how it ends depends on the order of scheduling".to_owned()));
 
         // A pod that certainly has no node stays without one, whatever else is in doubt.
         let is_voided = |hold: &Hold| matches!(hold, Hold::Doubt(doubt) if Doubt::voids_refusals(doubt));
         let is_settled = first_stuck.is_some_and(|it| self.is_pinned(&it.template)) && !holds.iter().any(is_voided);
         let is_in_doubt = !holds.iter().all(Hold::is_certain) && !is_settled;
-        let (ready_before, ready) =
-            (self.today.ready_pods(id), fate.map_or(self.world.ready_pods(id), |fate| fate.ready));
         let ready_after = if is_in_doubt { ready.min(ready_during) } else { ready };
         // A pod that was not ready changes no count, but it can still be lost.
         let is_lost_for_good =
@@ -68,6 +70,7 @@ impl Aftermath<'_> {
             ready_before,
             ready_during,
             ready_after,
+            ready_at_best,
             outcome,
             back_after_seconds: evicted_after.filter(|_| ready_after > ready_during),
             reasons,

@@ -14,7 +14,7 @@ use cluster::{NodeSet, WorkloadId};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use simulate::outage::Outages;
-use simulate::{Amounts, World};
+use simulate::{Amounts, Fate, World};
 
 pub use answer::*;
 pub use simulate::outage::Failure;
@@ -120,10 +120,11 @@ impl Runner<'_> {
             control_plane_works: control_plane.control_plane_works(),
         };
         let stranded: BTreeMap<_, _> = self.outages.stranded_runs(world, lost).map(|run| (run.workload, run)).collect();
-        let pushed_out = recovery.fates.iter().filter(|(_, fate)| fate.pushed_out_by.is_some()).map(|(id, _)| id);
-        pushed_out
-            .chain(stranded.keys())
-            .for_each(|&id| _ = hit.entry(id).or_insert((self.today.ready_pods(id), None)));
+        let is_touched = |&(&id, fate): &(&WorkloadId, &Fate)| {
+            fate.pushed_out_by.is_some() || fate.ready_at_best > self.today.ready_pods(id)
+        };
+        let touched = recovery.fates.iter().filter(is_touched).map(|(id, _)| id);
+        touched.chain(stranded.keys()).for_each(|&id| _ = hit.entry(id).or_insert((self.today.ready_pods(id), None)));
         let impact = |(id, (ready_during, evicted_after))| {
             let mut impact = aftermath.impact(id, ready_during, evicted_after);
             stranded.get(&id).inspect(|run| aftermath.strand(&mut impact, run));

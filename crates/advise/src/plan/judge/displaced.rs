@@ -125,7 +125,7 @@ impl Judge<'_, '_> {
                 let outcome = if is_voided || is_operators_choice { Outcome::Unknown } else { Outcome::Breaks };
                 judgement.find(outcome, when, format!("no node for {pods}: {}", self.why_stuck(stuck)));
             }
-        } else if fate.is_at_risk {
+        } else if fate.is_at_risk && fate.ready < self.today.ready_pods(case.id) {
             judgement.find(Outcome::Unknown, when, "at risk: how it ends depends on the order of scheduling".into());
         }
         self.judge_preemption(case, fate, judgement);

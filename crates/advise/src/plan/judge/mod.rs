@@ -14,6 +14,7 @@ use simulate::{TemplateFix, World};
 use self::samples::Samples;
 use super::forecast::Stage;
 use super::{Outcome, When};
+use crate::explain;
 
 #[derive(Clone, Debug)]
 pub(super) struct Judgement {
@@ -96,10 +97,12 @@ impl<'j, 'a> Judge<'j, 'a> {
         if judgement.outcome == Outcome::Stays && case.leaving.is_empty() && is_listed {
             self.say_why_it_stays(&case, &mut judgement);
         }
-        if judgement.reasons.is_empty() && judgement.ready_after > self.today.ready_pods(id) {
-            judgement.reasons.push("a pod of it that is Pending today finds a node".into());
+        let gain = isolated.fates.get(&id).and_then(|fate| explain::gain(fate, self.today.ready_pods(id)));
+        let has_changed =
+            judgement.outcome != Outcome::Stays || judgement.ready_after != self.today.ready_pods(id) || gain.is_some();
+        if judgement.reasons.is_empty() {
+            judgement.reasons.extend(gain);
         }
-        let has_changed = judgement.outcome != Outcome::Stays || judgement.ready_after != self.today.ready_pods(id);
         (is_listed || has_changed).then_some(judgement)
     }
 

@@ -3,7 +3,7 @@ use std::io::Read;
 use std::path::Path;
 
 use advise::Policy;
-use advise::policy::LARGEST_FILE;
+use advise::policy_file::LARGEST_FILE;
 use anyhow::{Context, Result};
 
 pub fn read(path: &Path) -> Result<Policy> {

@@ -3,7 +3,8 @@ use std::path::{Path, PathBuf};
 
 use advise::Survey;
 use advise::export::admission::{GuardOptions, Mode, NamespaceName};
-use advise::export::{Export, File, Target};
+use advise::export::{Export, Target};
+use advise::instructions::File;
 use anyhow::{Context, Result, ensure};
 use cluster::Taint;
 use itertools::Itertools;

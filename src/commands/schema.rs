@@ -1,4 +1,4 @@
-use advise::policy::PolicyFile;
+use advise::policy_file::PolicyFile;
 use anyhow::Result;
 use clap::ValueEnum;
 use schemars::generate::SchemaSettings;

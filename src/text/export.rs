@@ -1,7 +1,8 @@
 use std::path::Path;
 
+use advise::export::Export;
 use advise::export::admission::Guard;
-use advise::export::{Export, File, Instruction};
+use advise::instructions::{File, Instruction};
 
 use super::{Page, Tone};
 

@@ -11,6 +11,7 @@ mod explain;
 mod export;
 mod input;
 mod install;
+mod layout;
 mod manual;
 mod outage;
 mod plan;

@@ -1,4 +1,4 @@
-use cluster::{Cluster, Kind, Text};
+use cluster::{Cluster, Kind, Text, Workload};
 use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::Model;
@@ -41,6 +41,16 @@ impl<'a> Survey<'a> {
 
     pub fn distribution(&self) -> Distribution {
         self.detection.distribution
+    }
+
+    /// Whether a workload is part of the cluster itself, as opposed to an application.
+    pub fn is_add_on(&self, workload: &Workload) -> bool {
+        distribution::is_add_on(self.cluster, self.distribution(), workload)
+    }
+
+    /// Who may revert a patch of this workload, and where the change belongs instead.
+    pub fn reverter(&self, workload: &Workload) -> Option<String> {
+        distribution::reverter(self.cluster, self.distribution(), workload)
     }
 
     pub fn summary(&self) -> ClusterSummary {

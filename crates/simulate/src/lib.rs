@@ -21,7 +21,6 @@ mod patches;
 mod pending;
 mod preemption;
 mod queue;
-pub mod quorum;
 pub mod rollout;
 mod room;
 mod scheduler;

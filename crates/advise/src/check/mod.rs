@@ -1,10 +1,10 @@
 //! Is the control plane isolated and highly available? Each finding has one file in `rules`.
 
+mod context;
 mod leftovers;
 mod notes;
 mod report;
 mod rules;
-mod scene;
 mod stranded;
 #[cfg(test)]
 mod testing;
@@ -18,8 +18,8 @@ use serde::Serialize;
 pub use report::{Finding, IgnoredFinding, Remark, Report, Severity};
 pub use rules::RULES;
 
+use self::context::CheckContext;
 use self::notes::Notes;
-use self::scene::Scene;
 use crate::journal::{self, JournalError};
 use crate::{Policy, Survey};
 
@@ -36,7 +36,7 @@ pub struct Rule {
     pub why: &'static str,
     pub remedy: &'static str,
     #[serde(skip)]
-    run: fn(&Scene, &mut Notes),
+    run: fn(&CheckContext, &mut Notes),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,10 +64,10 @@ pub fn validate(policy: &Policy) -> Result<(), NoSuchCode> {
 
 pub fn check(survey: &Survey) -> Result<Report, CheckError> {
     validate(survey.policy)?;
-    let scene = Scene::new(survey, journal::decided(survey.cluster)?.taint);
+    let context = CheckContext::new(survey, journal::decided(survey.cluster)?.taint);
     let run = |rule: &'static Rule| {
         let mut notes = Notes::new(rule, survey.policy);
-        (rule.run)(&scene, &mut notes);
+        (rule.run)(&context, &mut notes);
         notes.finish()
     };
     Ok(Report::merged(RULES.par_iter().map(run).collect()))

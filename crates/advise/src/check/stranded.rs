@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use simulate::Template;
 use simulate::filters::{Doubt, doubts, pinning_volumes};
 
-use super::scene::Scene;
+use super::context::CheckContext;
 use crate::explain::near_miss;
 
 pub(super) struct Stranded {
@@ -22,49 +22,50 @@ pub(super) struct Stranded {
     pub role_mismatch: Option<String>,
 }
 
-pub(super) fn find(scene: &Scene) -> Vec<Stranded> {
-    let ids: Vec<_> = scene.cluster.workload_ids().collect();
-    ids.into_par_iter().filter_map(|id| judge(scene, id)).collect()
+pub(super) fn find(context: &CheckContext) -> Vec<Stranded> {
+    let ids: Vec<_> = context.cluster.workload_ids().collect();
+    ids.into_par_iter().filter_map(|id| judge(context, id)).collect()
 }
 
-fn judge(scene: &Scene, id: WorkloadId) -> Option<Stranded> {
-    let (model, cluster, workload) = (scene.world.model, scene.cluster, &scene.cluster[id]);
+fn judge(context: &CheckContext, id: WorkloadId) -> Option<Stranded> {
+    let (model, cluster, workload) = (context.world.model, context.cluster, &context.cluster[id]);
     let waiting = workload.pods.iter().copied().find(|&pod| cluster[pod].is_waiting_for_a_node());
     let waiting = waiting.filter(|_| workload.r#type != WorkloadType::DaemonSet);
     let spec = waiting.map(|pod| &*cluster[pod].spec).or(cluster.spec_of(workload))?;
-    if !(waiting.is_some() || makes_pods(scene, workload)) || plainly_has_a_node(scene, spec) {
+    if !(waiting.is_some() || makes_pods(context, workload)) || plainly_has_a_node(context, spec) {
         return None;
     }
     let template = waiting.map(|pod| Template::of_pod(model, pod)).or_else(|| Template::next(model, id, None))?;
     let is_beyond_us =
-        template.skips_the_scheduler() || doubts(&scene.world, &template).iter().any(Doubt::voids_refusals);
+        template.skips_the_scheduler() || doubts(&context.world, &template).iter().any(Doubt::voids_refusals);
     let (mut wanted, pins) = (model.nodes_selected_by(&template.spec), pinning_volumes(model, &template));
     let is_selective = wanted.is_empty();
     pins.iter().for_each(|(_, nodes)| wanted.keep_only(nodes));
     // A volume on a node that its own pod does not select has nothing to do with roles or taints.
-    if is_beyond_us || (wanted.is_empty() && !is_selective) || !wanted.is_subset_of(&scene.closed_to(&template.spec)) {
+    if is_beyond_us || (wanted.is_empty() && !is_selective) || !wanted.is_subset_of(&context.closed_to(&template.spec))
+    {
         return None;
     }
     let claims = pins.iter().map(|(claim, _)| claim.metadata.name.clone()).collect();
     let role_mismatch = match wanted.is_empty() {
-        true => missed_label(scene, &template.spec),
-        false => missed_taint(scene, &template.spec, &wanted),
+        true => missed_label(context, &template.spec),
+        false => missed_taint(context, &template.spec, &wanted),
     };
-    let role_mismatch = role_mismatch.filter(|_| scene.is_in_use(workload));
+    let role_mismatch = role_mismatch.filter(|_| context.is_in_use(workload));
     Some(Stranded { workload: id, template, wanted, claims, is_waiting: waiting.is_some(), role_mismatch })
 }
 
-fn missed_taint(scene: &Scene, spec: &PodSpec, nodes: &NodeSet) -> Option<String> {
+fn missed_taint(context: &CheckContext, spec: &PodSpec, nodes: &NodeSet) -> Option<String> {
     let mut taints =
-        scene.taints_against(spec, nodes).into_iter().filter(|it| near_miss::other_role_key(&it.key).is_some());
+        context.taints_against(spec, nodes).into_iter().filter(|it| near_miss::other_role_key(&it.key).is_some());
     taints.find_map(|taint| Some(format!("the taint is {taint}, and {}", near_miss::of_toleration(spec, taint)?)))
 }
 
 /// A role label that the pod asks for, and that no control-plane node has in that form.
-fn missed_label(scene: &Scene, spec: &PodSpec) -> Option<String> {
+fn missed_label(context: &CheckContext, spec: &PodSpec) -> Option<String> {
     let selected = spec.node_selector.iter().map(|(key, value)| Requirement::new(key, Operator::In, &[value]));
     let terms = spec.required_nodes().into_iter().flat_map(|selector| &selector.node_selector_terms);
-    let labels = || scene.control_plane.iter().map(|node| scene.world.model.labels(node));
+    let labels = || context.control_plane.iter().map(|node| context.world.model.labels(node));
     let is_missed = |wanted: &Requirement| {
         near_miss::other_role_key(&wanted.key).is_some()
             && matches!(wanted.operator, Operator::In | Operator::Exists)
@@ -80,19 +81,19 @@ fn missed_label(scene: &Scene, spec: &PodSpec) -> Option<String> {
 }
 
 /// A finished Job counts, because an installer makes the same one again for the next upgrade.
-fn makes_pods(scene: &Scene, workload: &Workload) -> bool {
+fn makes_pods(context: &CheckContext, workload: &Workload) -> bool {
     match workload.r#type {
         WorkloadType::Static | WorkloadType::Bare => false,
         WorkloadType::Job => true,
-        _ => scene.is_in_use(workload),
+        _ => context.is_in_use(workload),
     }
 }
 
 /// Spares nearly every workload the cost of building its template.
-fn plainly_has_a_node(scene: &Scene, spec: &PodSpec) -> bool {
+fn plainly_has_a_node(context: &CheckContext, spec: &PodSpec) -> bool {
     spec.claim_names().next().is_none()
         && spec.runtime_class_name.is_empty()
-        && !scene.world.model.nodes_selected_by(spec).is_subset_of(&scene.closed_to(spec))
+        && !context.world.model.nodes_selected_by(spec).is_subset_of(&context.closed_to(spec))
 }
 
 impl Stranded {
@@ -101,11 +102,11 @@ impl Stranded {
     }
 
     /// What holds it to which nodes, and the taints that close those.
-    pub fn cause(&self, scene: &Scene) -> String {
-        let taints = scene.taints_against(&self.template.spec, &self.wanted).iter().join(", ");
-        let nodes = || scene.names(&self.wanted);
+    pub fn cause(&self, context: &CheckContext) -> String {
+        let taints = context.taints_against(&self.template.spec, &self.wanted).iter().join(", ");
+        let nodes = || context.names(&self.wanted);
         match &self.claims[..] {
-            [] if self.wanted == scene.world.model.all_nodes => format!("does not tolerate {taints}"),
+            [] if self.wanted == context.world.model.all_nodes => format!("does not tolerate {taints}"),
             [] => format!("selects only {}, and does not tolerate {taints}", nodes()),
             claims => {
                 format!("claim {} ties it to {}, and it does not tolerate {taints}", claims.iter().join(", "), nodes())

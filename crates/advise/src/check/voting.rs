@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::scene::Scene;
+use super::context::CheckContext;
 use crate::ObjectRef;
 use crate::quorum::{DatastoreKind, Group, Member};
 
-impl Scene<'_> {
+impl CheckContext<'_> {
     /// The groups of voters. kOps runs several etcd clusters, and those on the same machines would say the same.
     pub(super) fn voting_groups(&self) -> impl Iterator<Item = &Group> {
         self.datastore.groups.iter().dedup_by(|a, b| a.members == b.members)

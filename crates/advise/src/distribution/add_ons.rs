@@ -2,7 +2,7 @@
 
 use cluster::{Cluster, Labels, Workload, WorkloadType};
 
-use crate::Survey;
+use super::Distribution;
 
 /// Where network, storage, load-balancer, ingress and node-management add-ons install themselves by default.
 const NAMESPACES: &[&str] = &[
@@ -70,7 +70,7 @@ const PROGRAMS: &[&str] = &[
 ];
 
 /// Whether a workload is part of the cluster itself, as opposed to an application.
-pub fn is_add_on(survey: &Survey, workload: &Workload) -> bool {
+pub fn is_add_on(cluster: &Cluster, distribution: Distribution, workload: &Workload) -> bool {
     let namespace = workload.namespace.as_str();
     let is_marked = |labels: &Labels| {
         LABELS.iter().any(|key| labels.has(key))
@@ -79,10 +79,10 @@ pub fn is_add_on(survey: &Survey, workload: &Workload) -> bool {
     workload.r#type == WorkloadType::Static
         || NAMESPACES.contains(&namespace)
         || NAMESPACE_PREFIXES.iter().any(|prefix| namespace.starts_with(prefix))
-        || survey.distribution().profile().add_on_namespaces.contains(&namespace)
+        || distribution.profile().add_on_namespaces.contains(&namespace)
         || workload.name.split('-').any(|word| matches!(word, "csi" | "cni"))
-        || labels_of(survey.cluster, workload).any(is_marked)
-        || survey.cluster.spec_of(workload).is_some_and(|spec| spec.priority_class_name.starts_with("system-"))
+        || labels_of(cluster, workload).any(is_marked)
+        || cluster.spec_of(workload).is_some_and(|spec| spec.priority_class_name.starts_with("system-"))
 }
 
 /// The labels of its controller, then those of a pod, which are all there is where the input lacks the controller.

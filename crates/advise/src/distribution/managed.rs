@@ -4,7 +4,6 @@ use cluster::{Cluster, Workload};
 
 use super::{Profile, RunsAs, signs, unknown};
 use crate::control_plane::ROLE_LABELS;
-use crate::quorum::{Datastore, DatastoreKind};
 
 pub const PROFILE: Profile = Profile {
     name: "managed",
@@ -16,7 +15,6 @@ pub const PROFILE: Profile = Profile {
     undone_by: "The provider replaces nodes at each upgrade, with only the taints of their pool.",
     reservations: "the kubelet settings of a node pool, at the provider",
     reverter,
-    datastore: |survey| Datastore::new(survey, DatastoreKind::Managed, Vec::new()),
     ..unknown::PROFILE
 };
 

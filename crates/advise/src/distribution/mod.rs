@@ -1,20 +1,20 @@
 //! What objects cannot tell: how each distribution makes a taint last, and what would undo one.
 //!
-//! Each distribution has one file, which fills in one [`Profile`].
+//! Each distribution has one file, which fills in one [`Profile`]. Its files and steps are in `export` and `quorum`.
 
 mod add_ons;
 mod configured;
 mod k0s;
-mod k3s;
-mod k3s_charts;
-mod kops;
-mod kube_hetzner;
-mod kubeadm;
+pub(crate) mod k3s;
+pub(crate) mod k3s_charts;
+pub(crate) mod kops;
+pub(crate) mod kube_hetzner;
+pub(crate) mod kubeadm;
 mod managed;
 mod microk8s;
 mod openshift;
 mod reverter;
-mod rke2;
+pub(crate) mod rke2;
 mod salt;
 mod signs;
 mod talos;
@@ -30,14 +30,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use add_ons::is_add_on;
+pub(crate) use add_ons::is_add_on;
 pub use configured::ConfiguredTaints;
 pub(crate) use configured::is_lifted_at_start_up;
-pub use reverter::reverter;
-
-use crate::Survey;
-use crate::export::{Native, Wanted};
-use crate::quorum::{Datastore, DatastoreKind, ResizeError, Resizing};
+pub(crate) use reverter::{is_system, reverter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -77,11 +73,6 @@ pub(crate) struct Profile {
     add_on_namespaces: &'static [&'static str],
     /// When the distribution reverts a patch of this workload, and where the change belongs instead.
     reverter: fn(&Cluster, &Workload) -> Option<String>,
-    pub(crate) export: fn(&mut Wanted) -> Native,
-    /// The datastore of a highly available cluster, by default.
-    pub(crate) replicated_by: DatastoreKind,
-    pub(crate) datastore: fn(&Survey) -> Datastore,
-    pub(crate) resize: fn(&mut Resizing) -> Result<(), ResizeError>,
 }
 
 /// How the control plane runs.
@@ -128,7 +119,7 @@ impl Distribution {
         Self::Unknown,
     ];
 
-    pub(crate) fn profile(self) -> &'static Profile {
+    fn profile(self) -> &'static Profile {
         match self {
             Self::MicroK8s => &microk8s::PROFILE,
             Self::K3s => &k3s::PROFILE,
@@ -184,11 +175,6 @@ impl Distribution {
     pub fn configured_taints(self, node: &Node) -> ConfiguredTaints {
         (self.profile().configured_taints)(node)
     }
-}
-
-/// `KEY=:EFFECT` even with no value, as old kubelets and kOps write a taint.
-fn with_equals_sign(taint: &Taint) -> String {
-    format!("{}={}:{}", taint.key, taint.value, taint.effect)
 }
 
 /// As flags and JSON spell it.

@@ -2,16 +2,15 @@
 
 use cluster::{Cluster, Text, Workload, WorkloadType};
 
+use super::Distribution;
 use super::add_ons::labels_of;
-use crate::Survey;
 
 /// A sentence that says who may revert a patch of this workload, and where the change belongs instead.
-pub fn reverter(survey: &Survey, workload: &Workload) -> Option<String> {
-    let cluster = survey.cluster;
+pub fn reverter(cluster: &Cluster, distribution: Distribution, workload: &Workload) -> Option<String> {
     by_longhorn(workload)
         .or_else(|| by_operator(workload))
         .or_else(|| by_git(cluster, workload))
-        .or_else(|| (survey.distribution().profile().reverter)(cluster, workload))
+        .or_else(|| (distribution.profile().reverter)(cluster, workload))
         .or_else(|| by_helm(cluster, workload))
 }
 
@@ -69,6 +68,6 @@ pub(super) fn annotation<'a>(workload: &'a Workload, key: &str) -> Option<&'a Te
 }
 
 /// Whether it is one of these workloads of `kube-system`.
-pub(super) fn is_system(workload: &Workload, names: &[&str]) -> bool {
+pub fn is_system(workload: &Workload, names: &[&str]) -> bool {
     workload.namespace == "kube-system" && names.contains(&workload.name.as_str())
 }

@@ -13,8 +13,6 @@ pub const PROFILE: Profile = Profile {
     runs_as: RunsAs::Pods,
     native_setting: "node-taint in /etc/rancher/rke2/config.yaml",
     reservations: "kube-reserved and system-reserved under kubelet-arg in /etc/rancher/rke2/config.yaml",
-    export: |wanted| k3s::export(&RKE2, wanted),
-    resize: |resizing| k3s::resize(&RKE2, resizing),
     ..k3s::PROFILE
 };
 

@@ -4,7 +4,6 @@ use sketch::{NodeSketch, Part, Sketch, WorkloadSketch, daemon_set, deployment, n
 
 use super::Distribution::*;
 use super::*;
-use crate::Policy;
 
 fn detected(part: impl Part) -> Distribution {
     let found = detect(&Sketch::default().with(part).cluster(), None);
@@ -104,10 +103,13 @@ fn configured_taints_show_on_k3s_and_talos_alone() {
     assert_eq!([K3s, Talos, Kubeadm].map(has_other_value), [Some(false), Some(true), None]);
 }
 
-fn ask<T>(distribution: Distribution, workload: WorkloadSketch, question: fn(&Survey, &Workload) -> T) -> T {
+fn ask<T>(
+    distribution: Distribution,
+    workload: WorkloadSketch,
+    question: fn(&Cluster, Distribution, &Workload) -> T,
+) -> T {
     let cluster = Sketch::with_nodes(1, 1).with(workload.on(&["cp-1"])).cluster();
-    let policy = Policy { distribution: Some(distribution), ..Policy::default() };
-    question(&Survey::new(&cluster, &policy), &cluster.workloads[0])
+    question(&cluster, distribution, &cluster.workloads[0])
 }
 
 #[test]

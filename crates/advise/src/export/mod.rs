@@ -3,11 +3,10 @@
 //! This module decides what is wanted and in which order. Each distribution's file writes it in its own syntax.
 
 pub mod admission;
-mod file;
-pub(crate) mod hcl;
+mod distributions;
+mod hcl;
 mod overrides;
 mod reservation;
-pub(crate) mod shell;
 mod wanted;
 
 use std::str::FromStr;
@@ -16,12 +15,10 @@ use cluster::Taint;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use file::{File, Instruction, Syntax};
-
-pub(crate) use wanted::Wanted;
-
 use self::admission::{Guard, GuardError, GuardOptions};
+use self::wanted::Wanted;
 use crate::distribution::{Distribution, NoSuchDistribution};
+use crate::instructions::{File, Instruction, shell};
 use crate::plan::PlanError;
 use crate::{Policy, Survey};
 
@@ -63,7 +60,7 @@ pub struct Export {
 
 /// One distribution's part of an export.
 #[derive(Default)]
-pub(crate) struct Native {
+struct Native {
     pub files: Vec<File>,
     /// The files that keep add-ons on the control plane.
     pub overrides: Vec<File>,
@@ -119,7 +116,7 @@ fn for_a_managed_service() -> Export {
 
 fn for_a_distribution(mut wanted: Wanted) -> Export {
     let distribution = wanted.distribution;
-    let mut native = (distribution.profile().export)(&mut wanted);
+    let mut native = distributions::native(&mut wanted);
     native.overrides.extend(overrides::script(&mut wanted));
     let (title, reserved) = (distribution.title(), wanted.reservation.to_string());
     let (summary, steps) = match &wanted.taint {

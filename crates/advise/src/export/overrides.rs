@@ -3,8 +3,8 @@
 use cluster::{Cluster, Taint, Toleration, Workload, WorkloadType};
 use serde_json::{Value, json};
 
-use super::{File, Wanted, shell};
-use crate::distribution::{is_add_on, reverter};
+use super::Wanted;
+use crate::instructions::{File, shell};
 use crate::plan::{FixType, Outcome, Outlook, Plan};
 use crate::{ObjectRef, Survey};
 
@@ -31,7 +31,7 @@ pub(super) fn needed<'a>(
     for outlook in plan.workloads.iter().filter(is_harmed).filter(|outlook| !outlook.accepted) {
         let ObjectRef { kind, namespace, name } = &outlook.workload;
         let found = cluster.workload_named(kind, namespace, name).map(|id| &cluster[id]);
-        let Some(workload) = found.filter(|it| outlook.fixed || is_add_on(survey, it)) else {
+        let Some(workload) = found.filter(|it| outlook.fixed || survey.is_add_on(it)) else {
             continue;
         };
         if outlook.fix.is_none() && outlook.outcome_without_fix == Outcome::Breaks {
@@ -41,7 +41,7 @@ pub(super) fn needed<'a>(
         let spread_fix = outlook.fix.as_ref().filter(|fix| fix.r#type == FixType::HonorTaints);
         let mut tolerations = own_tolerations(cluster, workload);
         tolerations.push(taint.toleration());
-        let warning = reverter(survey, workload).unwrap_or_default();
+        let warning = survey.reverter(workload).unwrap_or_default();
         overrides.push(Override {
             workload,
             tolerations,
@@ -54,7 +54,7 @@ pub(super) fn needed<'a>(
         let (workload, tolerations) = (&cluster[id], own_tolerations(cluster, &cluster[id]));
         let is_listed = overrides.iter().any(|each| std::ptr::eq(each.workload, workload));
         if !is_listed && tolerations.contains(&taint.toleration()) {
-            let warning = reverter(survey, workload).unwrap_or_default();
+            let warning = survey.reverter(workload).unwrap_or_default();
             overrides.push(Override { workload, tolerations, warning, spread_patch: None });
         }
     }

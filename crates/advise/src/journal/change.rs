@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::edit::{Edit, in_pod_spec, list_at};
 use crate::ObjectRef;
-use crate::plan::{Fix, FixType};
+use crate::fix::{Fix, FixType};
 
 const TAINTS: &[&str] = &["spec", "taints"];
 const TOLERATIONS: &str = "tolerations";

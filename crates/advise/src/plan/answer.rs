@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::step::{Fix, Step};
 use crate::ObjectRef;
 use crate::traffic::Loss;
+pub use crate::when::When;
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -106,15 +107,6 @@ pub enum Outcome {
     Stays,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum When {
-    Now,
-    NextRestart,
-    NextRun,
-    NextRollout,
-}
-
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Left {
     #[serde(flatten)]
@@ -136,16 +128,5 @@ impl Outcome {
     /// Whether it makes a plan unsafe unless it is accepted.
     pub fn blocks(self) -> bool {
         self <= Self::Unknown
-    }
-}
-
-impl std::fmt::Display for When {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Now => "now",
-            Self::NextRestart => "at the next restart",
-            Self::NextRun => "at the next run",
-            Self::NextRollout => "at the next rollout",
-        })
     }
 }

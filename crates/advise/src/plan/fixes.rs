@@ -12,9 +12,9 @@ use simulate::{Template, TemplateFix, filters, rollout};
 use super::forecast::{Forecast, Stage};
 use super::judge::Judge;
 use super::{Fix, FixType, Outcome, PlanError};
+use crate::ObjectRef;
 use crate::journal::{Cause, Rollout};
 use crate::words::shell_word;
-use crate::{ObjectRef, distribution};
 
 /// The first release in which `nodeTaintsPolicy` is on by default.
 const TAINTS_POLICY: Version = Version(26);
@@ -202,6 +202,6 @@ pub(super) fn describe(stage: &Stage, id: WorkloadId, fix: &TemplateFix) -> Opti
         patch,
         command: words.join(" "),
         restarts: rolls && workload.pods.iter().any(|&pod| stage.survey.cluster[pod].is_active()),
-        warning: distribution::reverter(stage.survey, workload),
+        warning: stage.survey.reverter(workload),
     })
 }

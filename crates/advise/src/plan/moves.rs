@@ -7,7 +7,7 @@ use simulate::{World, budget};
 
 use super::forecast::{Forecast, Stage};
 use super::{Left, Move, Step};
-use crate::{ObjectRef, distribution, roles};
+use crate::{ObjectRef, roles};
 
 pub(super) fn plan(
     stage: &Stage,
@@ -29,7 +29,7 @@ pub(super) fn plan(
         let is_held =
             |&pod: &PodId| budget::covering(cluster, pod).any(|it| budget::disruptions_allowed(cluster, it) == 0);
         let may_block = cluster[id].r#type != WorkloadType::Deployment && pods.iter().any(is_held);
-        (may_block, roles::is_dns(cluster, &cluster[id]), distribution::is_add_on(survey, &cluster[id]))
+        (may_block, roles::is_dns(cluster, &cluster[id]), survey.is_add_on(&cluster[id]))
     };
     let (mut steps, mut left) = (Vec::new(), Vec::new());
     for (&id, pods) in leaving.sorted_by_cached_key(order) {
@@ -51,7 +51,7 @@ fn movable<'a>(
 ) -> Result<&'a Controller, String> {
     let cluster = stage.survey.cluster;
     let workload = &cluster[id];
-    let is_add_on = distribution::is_add_on(stage.survey, workload);
+    let is_add_on = stage.survey.is_add_on(workload);
     let data = pods.iter().find_map(|&pod| roles::data_on_the_node(cluster, &cluster[pod], is_add_on));
     let reason = match (workload.r#type, workload.controller.as_deref()) {
         (WorkloadType::Bare | WorkloadType::Static, _) => "nothing would recreate it",

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
-use simulate::quorum::{FailureRates, Layout};
 
+use super::majority::{FailureRates, Layout};
 use super::{DatastoreKind, Group, Member, Size};
 use crate::words::count;
 

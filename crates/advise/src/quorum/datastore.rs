@@ -75,11 +75,6 @@ impl Datastore {
         Ok(Self { api_servers: found.api_servers, ..named.assuming("the voters are those that --voters names") })
     }
 
-    /// What the cluster shows by itself.
-    pub fn detect(survey: &Survey) -> Self {
-        (survey.distribution().profile().datastore)(survey)
-    }
-
     pub(crate) fn new(survey: &Survey, kind: DatastoreKind, groups: Vec<Group>) -> Self {
         let cluster = survey.cluster;
         let mut zones = BTreeMap::<Text, NodeSet>::new();

@@ -1,8 +1,7 @@
 //! Says in words and figures why a datastore survives what it does.
 
-use simulate::quorum::{Layout, majority};
-
 use super::compare::{layout_of, spelled};
+use super::majority::{Layout, majority};
 use super::{Datastore, DatastoreKind, Group, Size, ZoneVerdict};
 use crate::words::{count, some_of};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use cluster::Text;
-use simulate::quorum::Layout;
 
+use super::majority::Layout;
 use super::{Datastore, DatastoreKind, Group, Member};
 
 /// Far beyond any real datastore, and still few enough to draw.

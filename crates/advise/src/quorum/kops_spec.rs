@@ -7,11 +7,8 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Datastore, DatastoreKind, Group, Member};
+use crate::distribution::kops::{GROUP_LABEL, object};
 use crate::words::some_of;
-
-const API_VERSION: &str = "kops.k8s.io/v1alpha2";
-const CLUSTER_LABEL: &str = "kops.k8s.io/cluster";
-pub const GROUP_LABEL: &str = "kops.k8s.io/instancegroup";
 
 #[derive(Debug, thiserror::Error)]
 pub enum KopsError {
@@ -47,13 +44,6 @@ fn list(value: &Value) -> &[Value] {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-/// A kOps object. `cluster` is the Cluster that an InstanceGroup belongs to.
-pub fn object(kind: &str, name: &str, cluster: Option<&str>, spec: Value) -> Value {
-    let metadata =
-        cluster.map_or(json!({"name": name}), |cluster| json!({"name": name, "labels": {CLUSTER_LABEL: cluster}}));
-    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec})
 }
 
 impl<'a> Spec<'a> {

@@ -3,8 +3,8 @@
 use cluster::NodeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
-use simulate::quorum::{Survivors, Toll};
 
+use super::majority::{Survivors, Toll};
 use super::{Datastore, DatastoreKind, Group, Member};
 
 /// Worst first.

@@ -2,11 +2,13 @@
 
 mod compare;
 mod datastore;
+mod detect;
 mod etcd;
 mod explain;
 mod given;
-pub(crate) mod kops_spec;
+mod kops_spec;
 mod loss;
+pub mod majority;
 mod report;
 mod resize;
 #[cfg(test)]
@@ -19,6 +21,5 @@ pub use given::{GivenLayout, LayoutError, member_count};
 pub use kops_spec::KopsError;
 pub use loss::{AfterLoss, Quorum};
 pub use report::{GroupVerdict, QuorumError, Report, Request, Size, ZoneVerdict, calculate, report};
-pub(crate) use resize::{Change, Resizing};
 pub use resize::{Resize, ResizeError, ResizeStep};
 pub use voters::{NamedVoter, Voters, VotersError};

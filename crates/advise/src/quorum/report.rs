@@ -4,10 +4,11 @@ use cluster::{Node, Text};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
-use simulate::quorum::{Survivors, majority, tolerance};
 
 use super::kops_spec::Spec;
 use super::loss::Fate;
+use super::majority::{Survivors, majority, tolerance};
+use super::resize::Resizing;
 use super::*;
 use crate::Survey;
 use crate::distribution::Distribution;
@@ -104,7 +105,7 @@ pub fn report(survey: &Survey, request: &Request) -> Result<Report, QuorumError>
 
 /// For a layout alone. The distribution decides the datastore, and the steps of a resize.
 pub fn calculate(layout: &GivenLayout, distribution: Distribution, request: &Request) -> Result<Report, QuorumError> {
-    let datastore = layout.datastore(distribution.profile().replicated_by);
+    let datastore = layout.datastore(DatastoreKind::replicated(distribution));
     let resize = |to| Resizing::new(None, &datastore, &layout.zones, to)?.run(distribution);
     let resize = request.to.map(resize).transpose()?;
     Ok(Report { resize, ..Report::of(&datastore, layout.zones.len(), request.rates) })

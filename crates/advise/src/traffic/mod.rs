@@ -10,7 +10,7 @@ use simulate::{State, World};
 
 pub use entrance::{Entrance, Route, SERVICE_LB_NAME, SERVICE_LB_NAMESPACE};
 
-use crate::plan::When;
+use crate::when::When;
 use crate::{ObjectRef, Survey};
 
 /// A Service, or a workload on host ports, that loses entry points.

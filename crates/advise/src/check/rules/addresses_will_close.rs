@@ -1,7 +1,7 @@
 use itertools::Itertools;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words, ports};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::traffic::Loss;
 use crate::words::some_of;
@@ -18,9 +18,9 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
+fn run(context: &CheckContext, notes: &mut Notes) {
     let losses =
-        scene.leftovers().iter().flat_map(|each| scene.traffic().losses(&each.once_replaced.world, &each.nodes));
+        context.leftovers().iter().flat_map(|each| context.traffic().losses(&each.once_replaced.world, &each.nodes));
     let cases = losses.filter(Loss::is_public).map(|loss| {
         let detail = format!("{} on {}", ports(loss.ports), some_of(&loss.lost_addresses));
         Case::new(loss.object, detail)

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use cluster::{Kind, NodeId, PodId, PodSpec, Taint, Toleration, WorkloadId};
 use simulate::Amounts;
 
+use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words, agreeing, names};
-use crate::check::scene::{Scene, closing_taints};
 use crate::check::{Rule, Severity};
 use crate::words::{amount, count};
 
@@ -32,19 +32,19 @@ struct Load {
     should_move: bool,
 }
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
-    if scene.control_plane.is_empty() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
+    if context.control_plane.is_empty() {
         return;
     }
     if !cluster.has_read(Kind::Pod) {
         return notes.unknown("What runs on the control plane is unknown: no pod was read.");
     }
     let mut loads = BTreeMap::<WorkloadId, Load>::new();
-    for (node, pod) in scene.active_pods_on(scene.control_plane) {
-        loads.entry(cluster.workload_of(pod)).or_default().add(scene, node, pod);
+    for (node, pod) in context.active_pods_on(context.control_plane) {
+        loads.entry(cluster.workload_of(pod)).or_default().add(context, node, pod);
     }
-    loads.retain(|&id, _| scene.is_application(&cluster[id]));
+    loads.retain(|&id, _| context.is_application(&cluster[id]));
     if loads.is_empty() {
         let pods = count(cluster.pods.len(), "pod");
         return notes.passed(format!("No application runs on the control plane, among the {pods} read."));
@@ -56,23 +56,23 @@ fn run(scene: &Scene, notes: &mut Notes) {
     let (risky, settled): (Vec<_>, Vec<_>) =
         cases.into_iter().partition(|case| case.detail.is_unlimited || case.detail.should_move);
     notes.group(Severity::Warning, risky, |cases| word(cases, ""));
-    let because = if scene.workers.is_empty() { "" } else { " with a toleration of the taint" };
+    let because = if context.workers.is_empty() { "" } else { " with a toleration of the taint" };
     notes.group(Severity::Info, settled, |cases| word(cases, because));
 }
 
 impl Load {
-    fn add(&mut self, scene: &Scene, node: NodeId, pod: PodId) {
-        let spec = &scene.cluster[pod].spec;
+    fn add(&mut self, context: &CheckContext, node: NodeId, pod: PodId) {
+        let spec = &context.cluster[pod].spec;
         let by_name = |taint: &Taint| {
             spec.tolerations.iter().any(|each: &Toleration| !each.is_blanket() && each.tolerates(taint))
         };
-        let is_invited = scene.closed.contains(node) && closing_taints(&scene.cluster[node]).all(by_name);
+        let is_invited = context.closed.contains(node) && closing_taints(&context.cluster[node]).all(by_name);
         self.pods += 1;
-        self.requests.add(scene.world.model.requests(pod));
+        self.requests.add(context.world.model.requests(pod));
         self.is_unlimited |= !has_memory_limit(spec);
         self.writes_to_disk |=
             spec.volumes.iter().flat_map(|volume| &volume.empty_dir).any(|dir| dir.medium.is_empty());
-        self.should_move |= scene.can_isolate() && !is_invited;
+        self.should_move |= context.can_isolate() && !is_invited;
     }
 }
 

@@ -1,8 +1,8 @@
 use cluster::{Effect, PodSpec, Taint, keys};
 use simulate::eviction::withstands;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -17,13 +17,13 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    if !scene.can_isolate() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    if !context.can_isolate() {
         return;
     }
-    let cases = scene.cluster.workloads.iter().filter_map(|workload| {
-        let harm = harm(scene.cluster.spec_of(workload)?)?;
-        (scene.is_in_use(workload) && scene.is_application(workload)).then(|| Case::new(workload, harm.to_owned()))
+    let cases = context.cluster.workloads.iter().filter_map(|workload| {
+        let harm = harm(context.cluster.spec_of(workload)?)?;
+        (context.is_in_use(workload) && context.is_application(workload)).then(|| Case::new(workload, harm.to_owned()))
     });
     notes.group(Severity::Warning, cases, |cases| {
         Words::new(

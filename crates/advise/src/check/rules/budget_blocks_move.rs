@@ -4,8 +4,8 @@ use cluster::{Effect, NodeId, PodSpec, Taint, WorkloadType, keys};
 use rustc_hash::FxHashMap;
 use simulate::budget::{covering, disruptions_allowed};
 
+use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::{Scene, closing_taints};
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -21,13 +21,13 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
-    if !scene.can_isolate() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
+    if !context.can_isolate() {
         return;
     }
     let (mut blocked, mut is_spent) = (BTreeMap::new(), FxHashMap::default());
-    for (node, pod) in scene.active_pods_on(scene.control_plane) {
+    for (node, pod) in context.active_pods_on(context.control_plane) {
         let id = cluster.workload_of(pod);
         let is_movable = matches!(
             cluster[id].r#type,
@@ -36,7 +36,7 @@ fn run(scene: &Scene, notes: &mut Notes) {
         if !is_movable
             || !cluster[pod].is_ready()
             || blocked.contains_key(&id)
-            || may_stay(scene, &cluster[pod].spec, node)
+            || may_stay(context, &cluster[pod].spec, node)
         {
             continue;
         }
@@ -57,9 +57,9 @@ fn run(scene: &Scene, notes: &mut Notes) {
 }
 
 /// A node that is not tainted yet is taken to get the chosen taint, or else the usual one.
-fn may_stay(scene: &Scene, spec: &PodSpec, node: NodeId) -> bool {
-    match (scene.closed.contains(node), &scene.chosen_taint) {
-        (true, _) => closing_taints(&scene.cluster[node]).all(|taint| spec.tolerates(taint)),
+fn may_stay(context: &CheckContext, spec: &PodSpec, node: NodeId) -> bool {
+    match (context.closed.contains(node), &context.chosen_taint) {
+        (true, _) => closing_taints(&context.cluster[node]).all(|taint| spec.tolerates(taint)),
         (false, Some(taint)) => spec.tolerates(taint),
         (false, None) => spec.tolerates(&Taint::new(keys::CONTROL_PLANE, "", Effect::NoSchedule)),
     }

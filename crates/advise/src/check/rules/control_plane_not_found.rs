@@ -1,5 +1,5 @@
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::distribution::Distribution;
 
@@ -15,12 +15,12 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    if !scene.control_plane.is_empty() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    if !context.control_plane.is_empty() {
         return;
     }
-    let distribution = scene.survey.distribution();
-    let cause = match &scene.survey.policy.control_plane_selector {
+    let distribution = context.survey.distribution();
+    let cause = match &context.survey.policy.control_plane_selector {
         Some(selector) => format!("No node matches the control-plane selector {selector}"),
         None if distribution == Distribution::Managed => {
             return notes.not_applicable(

@@ -1,5 +1,5 @@
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 
 pub const RULE: Rule = Rule {
@@ -13,17 +13,17 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    if !scene.workers.is_empty() || scene.open_control_plane().is_empty() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    if !context.workers.is_empty() || context.open_control_plane().is_empty() {
         return;
     }
-    let message = match scene.control_plane.len() {
+    let message = match context.control_plane.len() {
         1 => "This is a single node, so applications must share it with the control plane.".to_owned(),
         nodes => format!("All {nodes} nodes run the control plane, so applications must share them with it."),
     };
-    let setting = scene.survey.distribution().reservations();
+    let setting = context.survey.distribution().reservations();
     let fix = format!("Reserve resources for the control plane: set {setting}. Give applications memory limits.");
-    notes.whole(Severity::Info, scene.node_refs(scene.control_plane), Words::new(message, fix));
+    notes.whole(Severity::Info, context.node_refs(context.control_plane), Words::new(message, fix));
 }
 
 #[cfg(test)]

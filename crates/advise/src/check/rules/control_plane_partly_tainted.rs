@@ -1,7 +1,7 @@
 use cluster::NodeSet;
 
+use crate::check::context::{CheckContext, is_lasting};
 use crate::check::notes::{Notes, Words, names};
-use crate::check::scene::{Scene, is_lasting};
 use crate::check::{Rule, Severity};
 
 pub const RULE: Rule = Rule {
@@ -15,19 +15,19 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
+fn run(context: &CheckContext, notes: &mut Notes) {
     let (tainted, bare): (Vec<_>, Vec<_>) =
-        scene.control_plane.iter().partition(|&node| scene.cluster[node].spec.taints.iter().any(is_lasting));
-    if !scene.can_isolate() || tainted.is_empty() {
+        context.control_plane.iter().partition(|&node| context.cluster[node].spec.taints.iter().any(is_lasting));
+    if !context.can_isolate() || tainted.is_empty() {
         return;
     }
-    let tainted = scene.names(&NodeSet::from_iter(tainted));
-    notes.group(Severity::Error, scene.node_cases(&NodeSet::from_iter(bare)), |cases| {
+    let tainted = context.names(&NodeSet::from_iter(tainted));
+    notes.group(Severity::Error, context.node_cases(&NodeSet::from_iter(bare)), |cases| {
         Words::new(
             format!("The control plane is tainted on {tainted}, but any pod may be placed on {}.", names(cases)),
             format!(
                 "Taint the rest with `quarterdeck plan` and `quarterdeck apply`. For later nodes, set {}.",
-                scene.survey.distribution().native_setting()
+                context.survey.distribution().native_setting()
             ),
         )
     });

@@ -1,5 +1,5 @@
+use crate::check::context::{CheckContext, is_lasting};
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::{Scene, is_lasting};
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -13,14 +13,14 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    if !scene.can_isolate() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    if !context.can_isolate() {
         return;
     }
-    let open = scene.open_control_plane();
+    let open = context.open_control_plane();
     let cases = open.iter().filter_map(|node| {
-        let soft = scene.cluster[node].spec.taints.iter().find(|taint| is_lasting(taint))?;
-        Some(Case::new(scene.node_ref(node), soft.to_string()))
+        let soft = context.cluster[node].spec.taints.iter().find(|taint| is_lasting(taint))?;
+        Some(Case::new(context.node_ref(node), soft.to_string()))
     });
     notes.group(Severity::Warning, cases, |cases| {
         Words::new(

@@ -1,5 +1,5 @@
+use crate::check::context::{CheckContext, is_lasting};
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::{Scene, is_lasting};
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -14,18 +14,20 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    if !scene.can_isolate() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    if !context.can_isolate() {
         return;
     }
-    if scene.open_control_plane().is_empty() {
-        return notes.passed(format!("The control plane is tainted {}.", some_of(scene.control_plane_taints())));
+    if context.open_control_plane().is_empty() {
+        return notes.passed(format!("The control plane is tainted {}.", some_of(context.control_plane_taints())));
     }
-    if !scene.control_plane.iter().any(|node| scene.cluster[node].spec.taints.iter().any(is_lasting)) {
-        let message =
-            format!("The control plane is not tainted: any pod may be placed on {}.", scene.names(scene.control_plane));
+    if !context.control_plane.iter().any(|node| context.cluster[node].spec.taints.iter().any(is_lasting)) {
+        let message = format!(
+            "The control plane is not tainted: any pod may be placed on {}.",
+            context.names(context.control_plane)
+        );
         let fix = "See what a taint would break with `quarterdeck plan`, then set it with `quarterdeck apply`.";
-        notes.whole(Severity::Error, scene.node_refs(scene.control_plane), Words::new(message, fix));
+        notes.whole(Severity::Error, context.node_refs(context.control_plane), Words::new(message, fix));
     }
 }
 

@@ -2,8 +2,8 @@ use cluster::{Effect, Taint, keys};
 use simulate::Template;
 use simulate::eviction::seconds_tolerated;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -19,14 +19,14 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cases = scene.daemon_sets().filter_map(|id| {
-        let template = Template::next(scene.world.model, id, None)?;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cases = context.daemon_sets().filter_map(|id| {
+        let template = Template::next(context.world.model, id, None)?;
         let limits = [(keys::NOT_READY, "not ready"), (keys::UNREACHABLE, "unreachable")].map(|(key, state)| {
             Some((seconds_tolerated(&template.spec, [&Taint::new(key, "", Effect::NoExecute)])?, state))
         });
         let (seconds, state) = limits.into_iter().flatten().min()?;
-        Some(Case::new(&scene.cluster[id], format!("{seconds} s after its node is tainted as {state}")))
+        Some(Case::new(&context.cluster[id], format!("{seconds} s after its node is tainted as {state}")))
     });
     notes.group(Severity::Warning, cases, |cases| {
         Words::new(

@@ -1,7 +1,6 @@
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
-use crate::distribution::is_add_on;
 use crate::words::some_of;
 
 pub const RULE: Rule = Rule {
@@ -15,19 +14,19 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
-    let stranded = scene.daemon_sets().filter_map(|id| scene.stranding_of(id));
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
+    let stranded = context.daemon_sets().filter_map(|id| context.stranding_of(id));
     let stranded = stranded.filter(|each| each.role_mismatch.is_none());
     let (shut_out, unmatched): (Vec<_>, Vec<_>) = stranded.partition(|each| each.is_shut_out());
-    let cases = shut_out.iter().map(|each| Case::new(&cluster[each.workload], each.cause(scene)));
+    let cases = shut_out.iter().map(|each| Case::new(&cluster[each.workload], each.cause(context)));
     notes.group(Severity::Warning, cases, |cases| {
         Words::new(
             format!("A DaemonSet wants no pod at all, so none shows as Pending: {}.", some_of(cases)),
             "Add the toleration to its pod template.",
         )
     });
-    let cases = unmatched.iter().filter(|each| !is_add_on(scene.survey, &cluster[each.workload])).map(|each| {
+    let cases = unmatched.iter().filter(|each| !context.survey.is_add_on(&cluster[each.workload])).map(|each| {
         let spec = &each.template.spec;
         let selector =
             if spec.required_nodes().is_some() { "node affinity".to_owned() } else { spec.node_selector.to_string() };

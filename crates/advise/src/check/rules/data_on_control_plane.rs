@@ -4,8 +4,8 @@ use cluster::{Claim, Kind, NodeSet, WorkloadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ObjectRef;
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::roles::data_on_the_node;
 use crate::words::some_of;
@@ -24,22 +24,23 @@ pub const RULE: Rule = Rule {
 
 type Pinned<'a> = FxHashMap<(&'a str, &'a str), NodeSet>;
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
-    if !scene.can_isolate() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
+    if !context.can_isolate() {
         return;
     }
-    let pinned = pinned_claims(scene);
-    let (mut places, used) = users_of(scene, &pinned);
+    let pinned = pinned_claims(context);
+    let (mut places, used) = users_of(context, &pinned);
     let mut unseen = Vec::new();
-    for (node, pod) in scene.active_pods_on(scene.control_plane) {
+    for (node, pod) in context.active_pods_on(context.control_plane) {
         let id = cluster.workload_of(pod);
         if data_on_the_node(cluster, &cluster[pod], false).is_some() {
             places.entry(id).or_default().insert(node);
         }
         let are_volumes_read =
             cluster.has_read(Kind::PersistentVolume) && cluster.has_read(Kind::PersistentVolumeClaim);
-        if !are_volumes_read && cluster[pod].spec.claim_names().next().is_some() && scene.is_application(&cluster[id]) {
+        if !are_volumes_read && cluster[pod].spec.claim_names().next().is_some() && context.is_application(&cluster[id])
+        {
             unseen.push(cluster[pod].metadata.path());
         }
     }
@@ -49,8 +50,8 @@ fn run(scene: &Scene, notes: &mut Notes) {
             some_of(unseen)
         ));
     }
-    let cases = places.iter().filter(|(id, _)| scene.is_application(&cluster[**id]));
-    notes.group(Severity::Warning, cases.map(|(&id, nodes)| Case::new(&cluster[id], scene.names(nodes))), |cases| {
+    let cases = places.iter().filter(|(id, _)| context.is_application(&cluster[**id]));
+    notes.group(Severity::Warning, cases.map(|(&id, nodes)| Case::new(&cluster[id], context.names(nodes))), |cases| {
         Words::new(
             format!("Data lies on control-plane disks, and will not follow a pod to a worker: {}.", some_of(cases)),
             "Migrate the data to a worker, or tolerate the taint and stay. Do not delete the claim.",
@@ -58,7 +59,7 @@ fn run(scene: &Scene, notes: &mut Notes) {
     });
     let idle = cluster.claims.iter().filter(|claim| !used.contains(&key_of(claim))).filter_map(|claim| {
         let nodes = pinned.get(&key_of(claim))?;
-        Some(Case::new(ObjectRef::new(Kind::PersistentVolumeClaim, &claim.metadata), scene.names(nodes)))
+        Some(Case::new(ObjectRef::new(Kind::PersistentVolumeClaim, &claim.metadata), context.names(nodes)))
     });
     notes.group(Severity::Info, idle, |cases| {
         Words::new(
@@ -73,26 +74,26 @@ fn key_of(claim: &Claim) -> (&str, &str) {
 }
 
 /// The claims whose volume is a disk that only control-plane nodes reach.
-fn pinned_claims<'a>(scene: &Scene<'a>) -> Pinned<'a> {
+fn pinned_claims<'a>(context: &CheckContext<'a>) -> Pinned<'a> {
     let pinned = |claim: &'a Claim| {
-        let volume = scene.cluster.volumes.named(&claim.spec.volume_name)?;
+        let volume = context.cluster.volumes.named(&claim.spec.volume_name)?;
         let terms = volume.spec.node_affinity.required.as_ref()?.node_selector_terms.iter();
         let mut keys = terms.flat_map(|term| &term.match_expressions).map(|requirement| &requirement.key);
         let is_local = volume.is_on_a_node()
             || keys.any(|key| key.contains("host") || key.ends_with("node") || key.ends_with("nodename"));
-        let nodes = is_local.then(|| scene.world.model.nodes_reaching(volume))?;
-        (!nodes.is_empty() && nodes.is_subset_of(scene.control_plane)).then(|| (key_of(claim), nodes))
+        let nodes = is_local.then(|| context.world.model.nodes_reaching(volume))?;
+        (!nodes.is_empty() && nodes.is_subset_of(context.control_plane)).then(|| (key_of(claim), nodes))
     };
-    scene.cluster.claims.iter().filter_map(pinned).collect()
+    context.cluster.claims.iter().filter_map(pinned).collect()
 }
 
 /// The nodes that hold each workload's pinned claims, and the claims that have a user.
 fn users_of<'a>(
-    scene: &Scene<'a>,
+    context: &CheckContext<'a>,
     pinned: &Pinned<'a>,
 ) -> (BTreeMap<WorkloadId, NodeSet>, FxHashSet<(&'a str, &'a str)>) {
-    let (cluster, mut places, mut used) = (scene.cluster, BTreeMap::<_, NodeSet>::new(), FxHashSet::default());
-    for id in cluster.workload_ids().filter(|&id| !pinned.is_empty() && scene.is_in_use(&cluster[id])) {
+    let (cluster, mut places, mut used) = (context.cluster, BTreeMap::<_, NodeSet>::new(), FxHashSet::default());
+    for id in cluster.workload_ids().filter(|&id| !pinned.is_empty() && context.is_in_use(&cluster[id])) {
         let workload = &cluster[id];
         let specs = workload.pods.iter().map(|&pod| &*cluster[pod].spec).chain(cluster.spec_of(workload));
         for claim in specs.flat_map(|spec| spec.claim_names()) {

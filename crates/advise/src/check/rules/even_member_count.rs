@@ -1,8 +1,7 @@
-use simulate::quorum::{majority, tolerance};
-
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
+use crate::quorum::majority::{majority, tolerance};
 use crate::words::count;
 
 pub const RULE: Rule = Rule {
@@ -16,20 +15,20 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    for group in scene.voting_groups().filter(|group| group.voters > 0 && group.voters.is_multiple_of(2)) {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    for group in context.voting_groups().filter(|group| group.voters > 0 && group.voters.is_multiple_of(2)) {
         let voters = group.voters;
         let message = format!(
             "{} has {voters} voters and needs {}, so it survives {}: no more than with {}.{}",
-            scene.name_of_group(group),
+            context.name_of_group(group),
             majority(voters),
             count(tolerance(voters), "failure"),
             voters - 1,
-            scene.assumptions(),
+            context.assumptions(),
         );
         let target = if voters < 6 { voters + 1 } else { 5 };
         let fix = format!("Make the count odd: `quarterdeck quorum --to {target}` gives the steps.");
-        notes.whole(Severity::Warning, scene.member_refs(&group.members), Words::new(message, fix));
+        notes.whole(Severity::Warning, context.member_refs(&group.members), Words::new(message, fix));
     }
 }
 

@@ -1,7 +1,7 @@
 use cluster::WorkloadType;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::stranded::Stranded;
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
@@ -18,15 +18,15 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
     let kind_of = |stranded: &Stranded| {
         let workload = &cluster[stranded.workload];
         match workload.r#type {
             _ if stranded.role_mismatch.is_some() => None,
             WorkloadType::Job | WorkloadType::CronJob if stranded.is_waiting => Some(Moment::Now),
             WorkloadType::CronJob => Some(Moment::NextRun),
-            WorkloadType::Job if !scene.is_application(workload) => Some(Moment::NextUpgrade),
+            WorkloadType::Job if !context.is_application(workload) => Some(Moment::NextUpgrade),
             WorkloadType::Job => Some(Moment::IfRunAgain),
             _ => None,
         }
@@ -37,8 +37,8 @@ fn run(scene: &Scene, notes: &mut Notes) {
         (Moment::NextUpgrade, Severity::Warning, "Nothing breaks now, but the next add-on upgrade has no node"),
         (Moment::IfRunAgain, Severity::Info, "A Job would have no node if it ran again"),
     ] {
-        let stranded = scene.stranded().iter().filter(|each| each.is_shut_out() && kind_of(each) == Some(moment));
-        notes.group(severity, stranded.map(|each| Case::new(&cluster[each.workload], each.cause(scene))), |cases| {
+        let stranded = context.stranded().iter().filter(|each| each.is_shut_out() && kind_of(each) == Some(moment));
+        notes.group(severity, stranded.map(|each| Case::new(&cluster[each.workload], each.cause(context))), |cases| {
             Words::new(
                 format!("{lead}: {}.", some_of(cases)),
                 "Keep a node that the Job can use, or add the toleration to its template.",

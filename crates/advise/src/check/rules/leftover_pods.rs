@@ -5,10 +5,9 @@ use simulate::Template;
 use simulate::filters::{doubts, pinning_volumes};
 use simulate::isolation::Isolated;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
-use crate::distribution::reverter;
 use crate::words::some_of;
 
 pub const RULE: Rule = Rule {
@@ -33,22 +32,22 @@ enum Outcome {
     Leaves,
 }
 
-fn run(scene: &Scene, notes: &mut Notes) {
+fn run(context: &CheckContext, notes: &mut Notes) {
     let mut outcomes = BTreeMap::<WorkloadId, (Outcome, String)>::new();
-    for isolated in scene.leftovers().iter().map(|each| &each.once_replaced) {
+    for isolated in context.leftovers().iter().map(|each| &each.once_replaced) {
         for (&id, pods) in &isolated.leaving {
-            let outcome = outcome(scene, isolated, id, pods);
+            let outcome = outcome(context, isolated, id, pods);
             let worst = outcomes.remove(&id).into_iter().chain([outcome]).min();
             outcomes.extend(worst.map(|worst| (id, worst)));
         }
     }
     let cases = |wanted: Outcome| {
         let found = outcomes.iter().filter(move |(_, (outcome, _))| *outcome == wanted);
-        found.map(|(&id, (_, detail))| Case::new(&scene.cluster[id], (id, detail.as_str())))
+        found.map(|(&id, (_, detail))| Case::new(&context.cluster[id], (id, detail.as_str())))
     };
     notes.group(Severity::Error, cases(Outcome::Breaks), |cases| {
         let advice = cases.iter().find_map(|case| {
-            Some(format!(" {}: {}", case.object.path(), reverter(scene.survey, &scene.cluster[case.detail.0])?))
+            Some(format!(" {}: {}", case.object.path(), context.survey.reverter(&context.cluster[case.detail.0])?))
         });
         Words::new(
             format!("Running on a tainted node, and stranded at the next restart: {}.", listed(cases)),
@@ -81,9 +80,9 @@ fn listed(cases: &[Case<(WorkloadId, &str)>]) -> String {
     some_of(cases.iter().map(|case| format!("{} ({})", case.object.path(), case.detail.1)))
 }
 
-fn outcome(scene: &Scene, isolated: &Isolated, id: WorkloadId, pods: &[PodId]) -> (Outcome, String) {
-    let (cluster, model) = (scene.cluster, scene.world.model);
-    let on = format!("on {}", scene.names(&pods.iter().filter_map(|&pod| cluster.node_of(pod)).collect()));
+fn outcome(context: &CheckContext, isolated: &Isolated, id: WorkloadId, pods: &[PodId]) -> (Outcome, String) {
+    let (cluster, model) = (context.cluster, context.world.model);
+    let on = format!("on {}", context.names(&pods.iter().filter_map(|&pod| cluster.node_of(pod)).collect()));
     let next = Template::replacing(model, pods[0], None);
     let fate = isolated.fates.get(&id);
     let stuck =
@@ -92,7 +91,7 @@ fn outcome(scene: &Scene, isolated: &Isolated, id: WorkloadId, pods: &[PodId]) -
         (WorkloadType::DaemonSet, _) => (Outcome::Vanishes, on),
         (WorkloadType::Bare, _) => (Outcome::Leaves, format!("{on}; nothing recreates it")),
         (WorkloadType::Job | WorkloadType::CronJob, _) => (Outcome::Leaves, format!("{on}; runs to its end")),
-        _ if !doubts(&scene.world, &next).is_empty() => (Outcome::Unknown, on),
+        _ if !doubts(&context.world, &next).is_empty() => (Outcome::Unknown, on),
         (_, Some(_)) if fate.is_some_and(|fate| fate.is_at_risk && fate.stuck_at_best == 0) => (Outcome::Unknown, on),
         (_, Some(stuck)) => match pinning_volumes(model, &stuck.template).first() {
             Some((claim, _)) => (Outcome::Breaks, format!("{on}; claim {} ties it there", claim.metadata.name)),

@@ -1,8 +1,8 @@
 use cluster::{NodeSet, Service, WorkloadId, keys};
 use simulate::Template;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::traffic::{Entrance, Route};
 use crate::words::some_of;
@@ -23,21 +23,21 @@ pub const RULE: Rule = Rule {
 const ENABLE: &str = "svccontroller.k3s.cattle.io/enablelb";
 const POOL: &str = "svccontroller.k3s.cattle.io/lbpool";
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
     if !cluster.services.iter().any(|service| service.spec.r#type == "LoadBalancer") {
         return;
     }
     let (mut of_service_lb, mut of_metal_lb) = (Vec::new(), Vec::new());
-    for entrance in scene.traffic().entrances.iter().filter(|entrance| entrance.nodes.is_empty()) {
+    for entrance in context.traffic().entrances.iter().filter(|entrance| entrance.nodes.is_empty()) {
         let Some(service) = cluster.services.get(&entrance.object.namespace, &entrance.object.name) else { continue };
         let case = |cause| Case::new(entrance.object.clone(), cause);
         match &entrance.route {
             Route::ServiceLb { forwarder } => {
-                of_service_lb.extend(service_lb_fault(scene, service, *forwarder).map(case))
+                of_service_lb.extend(service_lb_fault(context, service, *forwarder).map(case))
             }
             Route::Floating { speakers, skips_excluded_nodes, .. } if !speakers.is_empty() => {
-                of_metal_lb.extend(metal_lb_fault(scene, entrance, speakers, *skips_excluded_nodes).map(case));
+                of_metal_lb.extend(metal_lb_fault(context, entrance, speakers, *skips_excluded_nodes).map(case));
             }
             _ => {}
         }
@@ -60,12 +60,12 @@ fn run(scene: &Scene, notes: &mut Notes) {
     });
 }
 
-fn service_lb_fault(scene: &Scene, service: &Service, forwarder: WorkloadId) -> Option<String> {
-    let stranded = scene.stranding_of(forwarder)?;
+fn service_lb_fault(context: &CheckContext, service: &Service, forwarder: WorkloadId) -> Option<String> {
+    let stranded = context.stranding_of(forwarder)?;
     if stranded.is_shut_out() {
-        return Some(format!("its DaemonSet {}", stranded.cause(scene)));
+        return Some(format!("its DaemonSet {}", stranded.cause(context)));
     }
-    let is_any_enabled = !scene.world.model.nodes_labelled(ENABLE, "true").is_empty();
+    let is_any_enabled = !context.world.model.nodes_labelled(ENABLE, "true").is_empty();
     Some(match service.metadata.labels.get(POOL).or(stranded.template.spec.node_selector.get(POOL)) {
         Some(pool) if is_any_enabled => format!("no node with enablelb=true has lbpool={pool}"),
         _ if !is_any_enabled => "no node has enablelb=true".to_owned(),
@@ -74,15 +74,20 @@ fn service_lb_fault(scene: &Scene, service: &Service, forwarder: WorkloadId) -> 
 }
 
 /// Judged from templates, so that speakers that are restarting, or missing from a sample, are no fault.
-fn metal_lb_fault(scene: &Scene, entrance: &Entrance, speakers: &[WorkloadId], skips_excluded: bool) -> Option<String> {
-    let (cluster, model, label) = (scene.cluster, scene.world.model, keys::EXCLUDE_FROM_LOAD_BALANCERS);
+fn metal_lb_fault(
+    context: &CheckContext,
+    entrance: &Entrance,
+    speakers: &[WorkloadId],
+    skips_excluded: bool,
+) -> Option<String> {
+    let (cluster, model, label) = (context.cluster, context.world.model, keys::EXCLUDE_FROM_LOAD_BALANCERS);
     let mut nodes = NodeSet::default();
     for &id in speakers {
         let spec = Template::next(model, id, None)?.spec;
         let mut wanted = model.nodes_selected_by(&spec);
-        wanted.remove_all(&scene.closed_to(&spec));
+        wanted.remove_all(&context.closed_to(&spec));
         nodes.add_all(&wanted);
-        nodes.add_all(&scene.nodes_of(&cluster[id]));
+        nodes.add_all(&context.nodes_of(&cluster[id]));
     }
     if nodes.is_empty() {
         return Some("taints or selectors leave the speakers no node".to_owned());
@@ -98,7 +103,7 @@ fn metal_lb_fault(scene: &Scene, entrance: &Entrance, speakers: &[WorkloadId], s
     (!hosts.is_empty() && !hosts.iter().any(can_announce)).then(|| {
         format!(
             "its policy is Local, and its pods are on {}, with no speaker or with the label {label}",
-            scene.names(&hosts)
+            context.names(&hosts)
         )
     })
 }

@@ -1,8 +1,7 @@
-use simulate::quorum::majority;
-
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words, agreeing};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
+use crate::quorum::majority::majority;
 use crate::quorum::{DatastoreKind, Group};
 use crate::words::{count, some_of};
 
@@ -17,16 +16,16 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let datastore = &scene.datastore;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let datastore = &context.datastore;
     if datastore.groups.is_empty() && datastore.kind != DatastoreKind::Managed {
-        notes.unknown(format!("The datastore's quorum is unknown.{}", scene.assumptions()));
+        notes.unknown(format!("The datastore's quorum is unknown.{}", context.assumptions()));
     }
-    scene.voting_groups().filter(|group| group.voters > 1).for_each(|group| judge(scene, group, notes));
+    context.voting_groups().filter(|group| group.voters > 1).for_each(|group| judge(context, group, notes));
 }
 
-fn judge(scene: &Scene, group: &Group, notes: &mut Notes) {
-    let (name, voters, assumed) = (scene.name_of_group(group), group.voters, scene.assumptions());
+fn judge(context: &CheckContext, group: &Group, notes: &mut Notes) {
+    let (name, voters, assumed) = (context.name_of_group(group), group.voters, context.assumptions());
     let down: Vec<_> = group.down().map(|member| &member.name).collect();
     let (severity, margin) = match group.spare() {
         Some(0) if down.is_empty() => return,
@@ -44,7 +43,7 @@ fn judge(scene: &Scene, group: &Group, notes: &mut Notes) {
         majority(voters),
     );
     let fix = "Bring it back before any maintenance. If it is gone for good, remove the member before adding another.";
-    notes.whole(severity, scene.member_refs(group.down()), Words::new(message, fix));
+    notes.whole(severity, context.member_refs(group.down()), Words::new(message, fix));
 }
 
 #[cfg(test)]

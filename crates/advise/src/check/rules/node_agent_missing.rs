@@ -2,10 +2,9 @@ use cluster::{Kind, NodeId, NodeSet, Pod, WorkloadId, WorkloadType};
 use itertools::Itertools;
 use simulate::Template;
 
+use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::{Scene, closing_taints};
 use crate::check::{Rule, Severity};
-use crate::distribution::is_add_on;
 use crate::roles::{Agent, node_agent};
 use crate::words::some_of;
 
@@ -20,21 +19,21 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
     let (mut gone, mut going) = (Vec::new(), Vec::new());
-    for (id, agent) in scene.daemon_sets().filter_map(|id| Some((id, node_agent(cluster, &cluster[id])?))) {
-        let Some(template) = Template::next(scene.world.model, id, None) else { continue };
-        let mut closed = scene.closed_to(&template.spec);
-        closed.keep_only(&scene.world.model.nodes_selected_by(&template.spec));
-        let present = scene.nodes_of(&cluster[id]);
+    for (id, agent) in context.daemon_sets().filter_map(|id| Some((id, node_agent(cluster, &cluster[id])?))) {
+        let Some(template) = Template::next(context.world.model, id, None) else { continue };
+        let mut closed = context.closed_to(&template.spec);
+        closed.keep_only(&context.world.model.nodes_selected_by(&template.spec));
+        let present = context.nodes_of(&cluster[id]);
         for (cases, is_present) in [(&mut gone, false), (&mut going, true)] {
             let nodes = closed.iter().filter(|&node| present.contains(node) == is_present);
             let needs =
-                nodes.filter_map(|node| Some((node, dependant(scene, (id, agent), node, is_present)?))).collect_vec();
+                nodes.filter_map(|node| Some((node, dependant(context, (id, agent), node, is_present)?))).collect_vec();
             let Some((_, pod)) = needs.first() else { continue };
             let nodes: NodeSet = needs.iter().map(|(node, _)| *node).collect();
-            let detail = format!("{agent}, on {}, for {}", scene.names(&nodes), pod.metadata.path());
+            let detail = format!("{agent}, on {}, for {}", context.names(&nodes), pod.metadata.path());
             cases.push(Case::new(&cluster[id], detail));
         }
     }
@@ -52,19 +51,19 @@ fn run(scene: &Scene, notes: &mut Notes) {
 
 /// A pod on the node that needs the agent. While the agent is there, only one that will outlast it counts.
 fn dependant<'a>(
-    scene: &Scene<'a>,
+    context: &CheckContext<'a>,
     (id, agent): (WorkloadId, Agent),
     node: NodeId,
     is_present: bool,
 ) -> Option<&'a Pod> {
-    let cluster = scene.cluster;
+    let cluster = context.cluster;
     let needs_it = |&pod: &cluster::PodId| {
         let (workload, pod) = (&cluster[cluster.workload_of(pod)], &cluster[pod]);
         let stays =
             workload.r#type == WorkloadType::Static || closing_taints(&cluster[node]).all(|it| pod.spec.tolerates(it));
         // A service mesh's agent leaves add-ons alone, and one that is ready without it proves as much.
         let does_without =
-            agent == Agent::Network && !is_present && pod.is_ready() && is_add_on(scene.survey, workload);
+            agent == Agent::Network && !is_present && pod.is_ready() && context.survey.is_add_on(workload);
         let is_known = agent == Agent::Network || cluster.has_read(Kind::PersistentVolume);
         pod.is_active()
             && is_known

@@ -1,5 +1,5 @@
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -15,14 +15,14 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    if !scene.can_isolate() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    if !context.can_isolate() {
         return;
     }
-    let cases = scene.cluster.workloads.iter().filter_map(|workload| {
+    let cases = context.cluster.workloads.iter().filter_map(|workload| {
         let name = Some(&workload.controller.as_ref()?.template().spec.node_name).filter(|name| !name.is_empty())?;
-        let is_control_plane = scene.control_plane.contains(scene.cluster.node_named(name)?);
-        (is_control_plane && scene.is_in_use(workload) && scene.is_application(workload))
+        let is_control_plane = context.control_plane.contains(context.cluster.node_named(name)?);
+        (is_control_plane && context.is_in_use(workload) && context.is_application(workload))
             .then(|| Case::new(workload, name.to_string()))
     });
     notes.group(Severity::Warning, cases, |cases| {

@@ -1,7 +1,7 @@
 use cluster::{Node, NodeSet, keys};
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::control_plane::{has_role_label, static_pods};
 use crate::distribution::Distribution;
@@ -19,11 +19,11 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
     let running = |component| static_pods(cluster, component).filter_map(|pod| cluster.node_of(pod)).collect();
     let (api_servers, etcd): (NodeSet, NodeSet) = (running("kube-apiserver"), running("etcd"));
-    let sibling = scene.control_plane.iter().find_map(|node| role_label(&cluster[node]));
+    let sibling = context.control_plane.iter().find_map(|node| role_label(&cluster[node]));
     // kOps gives nodes that run only an API server a role of their own.
     let is_labelled =
         |node: &Node| has_role_label(node) || node.metadata.labels.has("node-role.kubernetes.io/api-server");
@@ -31,11 +31,12 @@ fn run(scene: &Scene, notes: &mut Notes) {
         let sign = match (api_servers.contains(node), etcd.contains(node)) {
             (true, _) => "runs the API server",
             (_, true) => "runs etcd",
-            _ => {
-                other_sign(&cluster[node], sibling.is_some() && scene.survey.distribution() == Distribution::MicroK8s)?
-            }
+            _ => other_sign(
+                &cluster[node],
+                sibling.is_some() && context.survey.distribution() == Distribution::MicroK8s,
+            )?,
         };
-        Some(Case::new(scene.node_ref(node), sign.to_owned()))
+        Some(Case::new(context.node_ref(node), sign.to_owned()))
     });
     let label = sibling.clone().unwrap_or_else(|| format!("{}=", keys::CONTROL_PLANE));
     notes.group(Severity::Warning, cases, |cases| {

@@ -1,8 +1,8 @@
 use cluster::{Node, NodeSet, WorkloadType, keys};
 use itertools::Itertools;
 
+use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::{Scene, closing_taints};
 use crate::check::{Rule, Severity};
 use crate::explain::near_miss::{self, other_role_key};
 use crate::words::some_of;
@@ -23,49 +23,51 @@ pub const RULE: Rule = Rule {
 const FIX: &str = "Tolerate both role keys, and select the role by node affinity with operator: Exists.";
 const ROLE_KEYS: [&str; 2] = [keys::CONTROL_PLANE, keys::MASTER];
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
-    let stranded = scene.stranded().iter();
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
+    let stranded = context.stranded().iter();
     let cases = stranded.filter_map(|each| Some(Case::new(&cluster[each.workload], each.role_mismatch.clone()?)));
     notes.group(Severity::Error, cases, |cases| {
         Words::new(format!("A near miss of the role leaves no node for {}.", some_of(cases)), FIX)
     });
-    notes.group(Severity::Info, kept_off(scene), |cases| {
+    notes.group(Severity::Info, kept_off(context), |cases| {
         Words::new(format!("Meant for the control plane too, but kept off it: {}.", some_of(cases)), FIX)
     });
-    if let Some((nodes, kinds)) = differences(scene, role_taints) {
+    if let Some((nodes, kinds)) = differences(context, role_taints) {
         let message = format!("The control-plane nodes differ in their role taints: {kinds}.");
         let fix = "Give them all the same taint. Until then, a pod must tolerate both keys to run on all of them.";
-        notes.whole(Severity::Warning, scene.node_refs(&nodes), Words::new(message, fix));
+        notes.whole(Severity::Warning, context.node_refs(&nodes), Words::new(message, fix));
     }
-    if let Some((nodes, kinds)) = differences(scene, role_labels) {
+    if let Some((nodes, kinds)) = differences(context, role_labels) {
         let message =
             format!("The control-plane nodes differ in their role labels, so a selector may miss some: {kinds}.");
-        notes.whole(Severity::Info, scene.node_refs(&nodes), Words::new(message, FIX));
+        notes.whole(Severity::Info, context.node_refs(&nodes), Words::new(message, FIX));
     }
 }
 
 /// The workloads that nearly tolerate the control plane's taint, and have other nodes to run on.
-fn kept_off(scene: &Scene) -> Vec<Case> {
-    let cluster = scene.cluster;
-    let taints = scene.control_plane_taints().into_iter().filter(|it| other_role_key(&it.key).is_some()).collect_vec();
+fn kept_off(context: &CheckContext) -> Vec<Case> {
+    let cluster = context.cluster;
+    let taints =
+        context.control_plane_taints().into_iter().filter(|it| other_role_key(&it.key).is_some()).collect_vec();
     let case = |id| {
         let workload: &cluster::Workload = &cluster[id];
         let spec = cluster.spec_of(workload).filter(|_| workload.r#type != WorkloadType::Static)?;
         let mut missed = taints.iter().filter(|taint| !spec.tolerates(taint));
         let miss = missed.find_map(|taint| near_miss::of_toleration(spec, taint))?;
-        let is_meant = scene.world.model.nodes_selected_by(spec).overlaps(scene.control_plane);
-        (is_meant && scene.is_in_use(workload) && scene.stranding_of(id).is_none()).then(|| Case::new(workload, miss))
+        let is_meant = context.world.model.nodes_selected_by(spec).overlaps(context.control_plane);
+        (is_meant && context.is_in_use(workload) && context.stranding_of(id).is_none())
+            .then(|| Case::new(workload, miss))
     };
     cluster.workload_ids().filter_map(case).collect()
 }
 
 /// The control-plane nodes that have a role, and who has which, where they do not all have the same.
-fn differences(scene: &Scene, role_of: fn(&Node) -> String) -> Option<(NodeSet, String)> {
-    let roles = scene.control_plane.iter().map(|node| (role_of(&scene.cluster[node]), node));
+fn differences(context: &CheckContext, role_of: fn(&Node) -> String) -> Option<(NodeSet, String)> {
+    let roles = context.control_plane.iter().map(|node| (role_of(&context.cluster[node]), node));
     let kinds = roles.filter(|(role, _)| !role.is_empty()).into_group_map().into_iter().sorted().collect_vec();
     let listed =
-        kinds.iter().map(|(role, nodes)| format!("{role} on {}", scene.names(&nodes.iter().copied().collect())));
+        kinds.iter().map(|(role, nodes)| format!("{role} on {}", context.names(&nodes.iter().copied().collect())));
     (kinds.len() > 1).then(|| (kinds.iter().flat_map(|(_, nodes)| nodes).copied().collect(), listed.take(4).join("; ")))
 }
 

@@ -1,8 +1,8 @@
 use cluster::{Effect, Taint, keys};
 use itertools::Itertools;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words, names, ports};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::traffic::SERVICE_LB_NAME;
 use crate::words::some_of;
@@ -20,22 +20,22 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
-    if !scene.can_isolate() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
+    if !context.can_isolate() {
         return;
     }
     let usual = Taint::new(keys::CONTROL_PLANE, "", Effect::NoSchedule);
-    let mut taints = scene.control_plane_taints();
+    let mut taints = context.control_plane_taints();
     taints.extend(taints.is_empty().then_some(&usual));
     let (mut welcome, mut shut_out) = (Vec::new(), Vec::new());
-    for workload in scene.daemon_sets().map(|id| &cluster[id]) {
+    for workload in context.daemon_sets().map(|id| &cluster[id]) {
         let Some((_, spec)) = cluster.sample_of(workload).filter(|(labels, _)| labels.has(SERVICE_LB_NAME)) else {
             continue;
         };
-        let mut servers = scene.world.model.nodes_selected_by(spec);
-        servers.keep_only(scene.control_plane);
-        let against = scene.taints_against(spec, &servers).iter().join(", ");
+        let mut servers = context.world.model.nodes_selected_by(spec);
+        servers.keep_only(context.control_plane);
+        let against = context.taints_against(spec, &servers).iter().join(", ");
         if !against.is_empty() {
             let ports = ports(spec.host_ports().map(|port| port.host_port));
             shut_out.push(Case::new(workload, format!("{ports}; does not tolerate {against}")));

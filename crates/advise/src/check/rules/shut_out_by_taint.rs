@@ -1,7 +1,7 @@
 use cluster::WorkloadType;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -16,16 +16,16 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
     // Other rules speak of Jobs, DaemonSets, near misses, pods that still run there, and a cluster with no open node.
-    let cases = scene.stranded().iter().filter_map(|stranded| {
+    let cases = context.stranded().iter().filter_map(|stranded| {
         let workload = &cluster[stranded.workload];
         let is_ours = !matches!(workload.r#type, WorkloadType::Job | WorkloadType::CronJob | WorkloadType::DaemonSet);
-        let is_leftover = !stranded.is_waiting && scene.nodes_of(workload).overlaps(&stranded.wanted);
-        let has_a_cause = stranded.is_shut_out() && stranded.wanted != scene.world.model.all_nodes;
+        let is_leftover = !stranded.is_waiting && context.nodes_of(workload).overlaps(&stranded.wanted);
+        let has_a_cause = stranded.is_shut_out() && stranded.wanted != context.world.model.all_nodes;
         (is_ours && stranded.role_mismatch.is_none() && has_a_cause && !is_leftover)
-            .then(|| Case::new(workload, stranded.cause(scene)))
+            .then(|| Case::new(workload, stranded.cause(context)))
     });
     notes.group(Severity::Error, cases, |cases| {
         Words::new(

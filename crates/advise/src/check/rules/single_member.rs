@@ -1,5 +1,5 @@
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::quorum::DatastoreKind;
 use crate::words::some_of;
@@ -16,27 +16,27 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let severity = if scene.cluster.nodes.len() == 1 { Severity::Info } else { Severity::Warning };
-    let lone: Vec<_> = scene.voting_groups().filter(|group| group.voters == 1).collect();
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let severity = if context.cluster.nodes.len() == 1 { Severity::Info } else { Severity::Warning };
+    let lone: Vec<_> = context.voting_groups().filter(|group| group.voters == 1).collect();
     for group in &lone {
-        let (name, members) = (scene.name_of_group(group), some_of(group.members.iter().map(|member| &member.name)));
+        let (name, members) = (context.name_of_group(group), some_of(group.members.iter().map(|member| &member.name)));
         let place = if group.all_vote() { format!("on {members}") } else { format!("on one of {members}") };
-        let has = if scene.datastore.kind == DatastoreKind::Sqlite { "is one file" } else { "has one voter" };
+        let has = if context.datastore.kind == DatastoreKind::Sqlite { "is one file" } else { "has one voter" };
         let message = format!(
             "The datastore, {name}, {has}, {place}: losing that machine stops the control plane.{}",
-            scene.assumptions()
+            context.assumptions()
         );
         let fix = "Keep backups. For high availability, `quarterdeck quorum --to 3` gives the steps.";
-        notes.whole(severity, scene.member_refs(&group.members), Words::new(message, fix));
+        notes.whole(severity, context.member_refs(&group.members), Words::new(message, fix));
     }
     // Where voters are on other nodes than the API servers, the input may just lack the others' pods.
     let is_complete =
-        scene.control_plane.len() == 1 || scene.cluster.nodes.iter().any(|it| it.server_flags().is_some());
-    if let ([server], true) = (&scene.datastore.api_servers[..], lone.is_empty() && is_complete) {
+        context.control_plane.len() == 1 || context.cluster.nodes.iter().any(|it| it.server_flags().is_some());
+    if let ([server], true) = (&context.datastore.api_servers[..], lone.is_empty() && is_complete) {
         let message = format!("The only API server is on {}: losing that node stops the control plane.", server.name);
         let fix = "Add a second control-plane node, behind a shared address.";
-        notes.whole(severity, scene.member_refs([server]), Words::new(message, fix));
+        notes.whole(severity, context.member_refs([server]), Words::new(message, fix));
     }
 }
 

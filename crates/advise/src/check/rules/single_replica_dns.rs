@@ -1,10 +1,9 @@
 use cluster::{NodeSet, Workload, WorkloadType};
 
 use crate::ObjectRef;
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
-use crate::distribution::reverter;
 use crate::roles::is_dns;
 use crate::words::count;
 
@@ -19,10 +18,10 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
     let servers: Vec<_> =
-        cluster.workloads.iter().filter(|each| is_dns(cluster, each) && scene.is_in_use(each)).collect();
+        cluster.workloads.iter().filter(|each| is_dns(cluster, each) && context.is_in_use(each)).collect();
     let pods = || servers.iter().flat_map(|each| &each.pods).copied().filter(|&pod| cluster[pod].is_active());
     let nodes: NodeSet = pods().filter_map(|pod| cluster.node_of(pod)).collect();
     let (Some(&first), true) = (servers.first(), cluster.nodes.len() > 1) else { return };
@@ -33,15 +32,15 @@ fn run(scene: &Scene, notes: &mut Notes) {
     let (message, fix) = match (servers.iter().map(|each| replicas(each)).sum::<Option<usize>>(), seen) {
         (Some(1), 0) => (format!("{name} has 1 replica"), "Run 2 replicas, on different nodes."),
         (Some(1), _) => {
-            (format!("{name} has 1 replica, on {}", scene.names(&nodes)), "Run 2 replicas, on different nodes.")
+            (format!("{name} has 1 replica, on {}", context.names(&nodes)), "Run 2 replicas, on different nodes.")
         }
         (Some(wanted), 1..) if pods().count() >= wanted => (
-            format!("{name} has {} running, on {} alone", count(seen, "replica"), scene.names(&nodes)),
+            format!("{name} has {} running, on {} alone", count(seen, "replica"), context.names(&nodes)),
             "Restart it with `kubectl rollout restart`, and spread its replicas by hostname.",
         ),
         _ => return notes.unknown(format!("The input does not show whether {name} runs on more than one node.")),
     };
-    let lasting = reverter(scene.survey, first).map(|advice| format!(" {advice}")).unwrap_or_default();
+    let lasting = context.survey.reverter(first).map(|advice| format!(" {advice}")).unwrap_or_default();
     let words = Words::new(format!("{message}: losing that node stops cluster DNS."), format!("{fix}{lasting}"));
     notes.whole(Severity::Warning, servers.into_iter().map(ObjectRef::from).collect(), words);
 }

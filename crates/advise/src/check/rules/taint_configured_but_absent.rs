@@ -1,7 +1,7 @@
 use itertools::Itertools;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words, names};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -18,11 +18,11 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let (cluster, distribution) = (scene.cluster, scene.survey.distribution());
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let (cluster, distribution) = (context.cluster, context.survey.distribution());
     let cases = cluster.node_ids().filter_map(|node| {
         let absent = distribution.configured_taints(&cluster[node]).absent_from(&cluster[node]);
-        (!absent.is_empty()).then(|| Case::new(scene.node_ref(node), absent.iter().join(", ")))
+        (!absent.is_empty()).then(|| Case::new(context.node_ref(node), absent.iter().join(", ")))
     });
     notes.group(Severity::Warning, cases, |cases| {
         Words::new(
@@ -32,10 +32,10 @@ fn run(scene: &Scene, notes: &mut Notes) {
         )
     });
 
-    let Some(taint) = scene.chosen_taint.as_ref().filter(|_| scene.can_isolate()) else { return };
-    let lacking = scene.control_plane.iter().filter(|&node| !cluster[node].spec.taints.contains(taint)).collect();
-    let source = if scene.survey.policy.taint.is_some() { "the policy asks for" } else { "apply set" };
-    notes.group(Severity::Warning, scene.node_cases(&lacking), |cases| {
+    let Some(taint) = context.chosen_taint.as_ref().filter(|_| context.can_isolate()) else { return };
+    let lacking = context.control_plane.iter().filter(|&node| !cluster[node].spec.taints.contains(taint)).collect();
+    let source = if context.survey.policy.taint.is_some() { "the policy asks for" } else { "apply set" };
+    notes.group(Severity::Warning, context.node_cases(&lacking), |cases| {
         Words::new(
             format!("The taint that {source}, {taint}, is missing from {}.", names(cases)),
             "Run `quarterdeck plan`, then `quarterdeck apply`.",

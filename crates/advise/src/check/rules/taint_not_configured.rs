@@ -1,7 +1,7 @@
 use itertools::Itertools;
 
+use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::{Scene, closing_taints};
 use crate::check::{Rule, Severity};
 use crate::distribution::{ConfiguredTaints, Distribution};
 use crate::words::some_of;
@@ -17,22 +17,22 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let (cluster, distribution) = (scene.cluster, scene.survey.distribution());
-    let tainted: Vec<_> = scene.control_plane.iter().filter(|&node| scene.closed.contains(node)).collect();
-    if !scene.can_isolate() || tainted.is_empty() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let (cluster, distribution) = (context.cluster, context.survey.distribution());
+    let tainted: Vec<_> = context.control_plane.iter().filter(|&node| context.closed.contains(node)).collect();
+    if !context.can_isolate() || tainted.is_empty() {
         return;
     }
     let configured: Vec<_> = tainted.iter().map(|&node| distribution.configured_taints(&cluster[node])).collect();
     let by_hand = tainted.iter().zip(&configured).filter_map(|(&node, configured)| {
         let taints =
             closing_taints(&cluster[node]).filter(|taint| configured.includes(taint) == Some(false)).join(", ");
-        (!taints.is_empty()).then(|| Case::new(scene.node_ref(node), taints))
+        (!taints.is_empty()).then(|| Case::new(context.node_ref(node), taints))
     });
     let (cases, setting): (Vec<_>, _) = (by_hand.collect(), distribution.native_setting());
     // These installers taint the control plane unless they are told not to.
     let is_default = matches!(distribution, Distribution::Kubeadm | Distribution::Kops | Distribution::OpenShift)
-        && scene.control_plane_taints().iter().all(|taint| taint.key.starts_with("node-role.kubernetes.io/"));
+        && context.control_plane_taints().iter().all(|taint| taint.key.starts_with("node-role.kubernetes.io/"));
     match configured.contains(&ConfiguredTaints::NotVisible) {
         true if !is_default => notes.unknown(format!(
             "Whether a new control-plane node would get the taint is unknown: the API does not show its \

@@ -1,8 +1,8 @@
 use cluster::{NodeSet, WorkloadType};
 
 use crate::ObjectRef;
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::roles::is_dns;
 use crate::words::some_of;
@@ -19,35 +19,35 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
-    if scene.control_plane.is_empty() || !scene.open_control_plane().is_empty() {
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
+    if context.control_plane.is_empty() || !context.open_control_plane().is_empty() {
         return;
     }
     let is_up = |&node: &_| {
         let node: &cluster::Node = &cluster[node];
         !node.spec.unschedulable && (node.is_ready() || node.condition("Ready").is_none())
     };
-    let up: NodeSet = scene.workers.iter().filter(is_up).collect();
-    let stranded = scene.stranded().iter().filter(|each| each.is_shut_out()).map(|each| &cluster[each.workload]);
+    let up: NodeSet = context.workers.iter().filter(is_up).collect();
+    let stranded = context.stranded().iter().filter(|each| each.is_shut_out()).map(|each| &cluster[each.workload]);
     let mut stranded: Vec<_> =
-        stranded.filter(|each| each.r#type != WorkloadType::Job || scene.is_in_use(each)).collect();
-    if !up.is_subset_of(&scene.closed) || (!up.is_empty() && stranded.is_empty()) {
+        stranded.filter(|each| each.r#type != WorkloadType::Job || context.is_in_use(each)).collect();
+    if !up.is_subset_of(&context.closed) || (!up.is_empty() && stranded.is_empty()) {
         return;
     }
     stranded.sort_by_key(|workload| !is_dns(cluster, workload));
-    let lack = match scene.workers.is_empty() {
+    let lack = match context.workers.is_empty() {
         true => "there is no worker".to_owned(),
-        false => format!("every worker is tainted, cordoned or down ({})", scene.names(&scene.workers)),
+        false => format!("every worker is tainted, cordoned or down ({})", context.names(&context.workers)),
     };
     let mut message = format!(
         "The control plane is tainted {}, and {lack}: no untainted node remains.",
-        some_of(scene.control_plane_taints())
+        some_of(context.control_plane_taints())
     );
     if !stranded.is_empty() {
         message += &format!(" No node takes {}.", some_of(stranded.iter().map(|workload| workload.path())));
     }
-    let objects = scene.node_refs(scene.control_plane).into_iter().chain(stranded.into_iter().map(ObjectRef::from));
+    let objects = context.node_refs(context.control_plane).into_iter().chain(stranded.into_iter().map(ObjectRef::from));
     let fix = "Join a worker, or bring one back. If there is to be none, remove the taint and reserve resources.";
     notes.whole(Severity::Error, objects.collect(), Words::new(message, fix));
 }

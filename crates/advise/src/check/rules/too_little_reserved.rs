@@ -1,7 +1,7 @@
 use cluster::{Node, NodeSet};
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words, names};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 use crate::words::amount;
 
@@ -21,19 +21,20 @@ pub const RULE: Rule = Rule {
 /// The least that Talos and kube-hetzner reserve on a control-plane node.
 const ENOUGH: i64 = 512 << 20;
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let distribution = scene.survey.distribution();
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let distribution = context.survey.distribution();
     if !distribution.runs_as_host_processes() {
         return;
     }
     let unseen: NodeSet =
-        scene.control_plane.iter().filter(|&node| held_back(&scene.cluster[node]).is_none()).collect();
+        context.control_plane.iter().filter(|&node| held_back(&context.cluster[node]).is_none()).collect();
     if !unseen.is_empty() {
-        notes.unknown(format!("Reservations are unknown on {}: the input lacks their memory.", scene.names(&unseen)));
+        notes.unknown(format!("Reservations are unknown on {}: the input lacks their memory.", context.names(&unseen)));
     }
     for (severity, is_closed) in [(Severity::Warning, false), (Severity::Info, true)] {
-        let nodes = scene.control_plane.iter().filter(|&node| scene.closed.contains(node) == is_closed);
-        let cases = nodes.filter_map(|node| Some(Case::new(scene.node_ref(node), held_back(&scene.cluster[node])?)));
+        let nodes = context.control_plane.iter().filter(|&node| context.closed.contains(node) == is_closed);
+        let cases =
+            nodes.filter_map(|node| Some(Case::new(context.node_ref(node), held_back(&context.cluster[node])?)));
         notes.group(severity, cases.filter(|case| case.detail < ENOUGH), |cases| {
             let held = match cases.iter().map(|case| case.detail).max() {
                 None | Some(0) => "No memory".to_owned(),

@@ -2,8 +2,8 @@ use cluster::{Claim, Kind, keys};
 use itertools::Itertools;
 
 use crate::ObjectRef;
+use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words};
-use crate::check::scene::{Scene, closing_taints};
 use crate::check::{Rule, Severity};
 use crate::words::some_of;
 
@@ -19,15 +19,15 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let cluster = scene.cluster;
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let cluster = context.cluster;
     let waiting =
         cluster.claims.iter().filter(|claim| claim.spec.volume_name.is_empty() && !claim.metadata.is_deleting());
     let cases = waiting.filter_map(|claim| {
         let node = &cluster[cluster.node_named(claim.metadata.annotations.get(keys::SELECTED_NODE)?)?];
         let taints = closing_taints(node).join(", ");
         let object = ObjectRef::new(Kind::PersistentVolumeClaim, &claim.metadata);
-        (!taints.is_empty() && needs_a_helper(scene, claim))
+        (!taints.is_empty() && needs_a_helper(context, claim))
             .then(|| Case::new(object, format!("{}, tainted {taints}", node.name())))
     });
     notes.group(Severity::Warning, cases, |cases| {
@@ -43,9 +43,9 @@ fn run(scene: &Scene, notes: &mut Notes) {
 }
 
 /// Where the input lacks the class, its name stands for its provisioner.
-fn needs_a_helper(scene: &Scene, claim: &Claim) -> bool {
+fn needs_a_helper(context: &CheckContext, claim: &Claim) -> bool {
     claim.class_name().is_some_and(|name| {
-        let provisioner = scene.cluster.storage_classes.named(name).map_or(name, |class| &class.provisioner);
+        let provisioner = context.cluster.storage_classes.named(name).map_or(name, |class| &class.provisioner);
         !provisioner.contains("csi")
             && ["hostpath", "local-path", "openebs.io/local"].iter().any(|it| provisioner.contains(it))
     })

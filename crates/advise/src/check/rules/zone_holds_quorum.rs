@@ -1,10 +1,10 @@
 use cluster::Node;
 use itertools::Itertools;
-use simulate::quorum::{Survivors, Toll, majority};
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
+use crate::quorum::majority::{Survivors, Toll, majority};
 use crate::quorum::{DatastoreKind, Group};
 use crate::words::some_of;
 
@@ -20,14 +20,14 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    for group in scene.voting_groups().filter(|group| group.voters > 1) {
-        judge(scene, group, notes);
+fn run(context: &CheckContext, notes: &mut Notes) {
+    for group in context.voting_groups().filter(|group| group.voters > 1) {
+        judge(context, group, notes);
     }
 }
 
-fn judge(scene: &Scene, group: &Group, notes: &mut Notes) {
-    let (name, members) = (scene.name_of_group(group), &group.members);
+fn judge(context: &CheckContext, group: &Group, notes: &mut Notes) {
+    let (name, members) = (context.name_of_group(group), &group.members);
     let sizes = members.iter().filter_map(|member| member.zone.as_ref()).counts().into_iter().sorted().collect_vec();
     let zones_where = |verdict: Option<bool>| {
         let survives = |lost| Survivors::of(group.voters, Toll { kept: members.len() - lost, lost, at_risk: 0 });
@@ -44,12 +44,12 @@ fn judge(scene: &Scene, group: &Group, notes: &mut Notes) {
             group.voters,
         );
         let fix = "Spread the voters over three zones: `quarterdeck quorum` compares the layouts.";
-        let has_one_zone = scene.cluster.nodes.iter().map(Node::zone).all_equal();
+        let has_one_zone = context.cluster.nodes.iter().map(Node::zone).all_equal();
         let there = members.iter().filter(|member| member.zone.as_ref().is_some_and(|zone| fatal.contains(&zone)));
         let severity = if has_one_zone { Severity::Info } else { Severity::Warning };
-        notes.whole(severity, scene.member_refs(there), Words::new(message, fix));
+        notes.whole(severity, context.member_refs(there), Words::new(message, fix));
     } else if !unzoned.is_empty() {
-        let is_dqlite = scene.datastore.kind == DatastoreKind::Dqlite;
+        let is_dqlite = context.datastore.kind == DatastoreKind::Dqlite;
         let own = if is_dqlite { ", and dqlite's own setting is not in the API" } else { "" };
         notes.unknown(format!("Failure domains are unknown: no zone label is on {}{own}.", some_of(unzoned)));
     } else if !doubtful.is_empty() {

@@ -10,7 +10,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Export, File, Instruction};
+use super::Export;
+use crate::instructions::{File, Instruction};
 use crate::plan::{self, PlanError, Request};
 use crate::words::{count, some_of};
 use crate::{ObjectRef, Survey};

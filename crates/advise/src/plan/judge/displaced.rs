@@ -10,8 +10,8 @@ use super::single_pods::has_room_without;
 use super::{Case, Judge, Judgement};
 use crate::explain;
 use crate::plan::{Outcome, When};
+use crate::roles;
 use crate::words::{count, some_of};
-use crate::{distribution, roles};
 
 impl Judge<'_, '_> {
     pub(super) fn judge_departure(&self, case: &Case, judgement: &mut Judgement) {
@@ -70,7 +70,7 @@ impl Judge<'_, '_> {
         {
             judgement.reasons.push("all its pods are deleted at once, so it is down until they are replaced".into());
         }
-        if let Some(data) = roles::data_on_the_node(cluster, pod, distribution::is_add_on(survey, workload)) {
+        if let Some(data) = roles::data_on_the_node(cluster, pod, survey.is_add_on(workload)) {
             judgement.reasons.push(format!("the data in {data} stays behind on {}", pod.node_name));
         }
         let mut budgets = budget::covering(cluster, case.leaving[0]).filter(|_| when != When::Now);

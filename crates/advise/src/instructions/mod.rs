@@ -1,5 +1,7 @@
 //! The files and the instructions that we hand to the operator.
 
+pub(crate) mod shell;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -1,5 +1,16 @@
 //! The steps from one number of members to another. Each distribution words its own.
 
+mod etcd;
+mod k0s;
+mod k3s;
+mod kops;
+mod kube_hetzner;
+mod kubeadm;
+mod microk8s;
+mod openshift;
+mod salt;
+mod talos;
+
 use std::cmp::Reverse;
 
 use cluster::{Cluster, Text};
@@ -11,7 +22,9 @@ use super::compare::{ZONES_NEEDED, layout_of, spelled};
 use super::{Datastore, DatastoreKind, KopsError, Member, Size};
 
 use crate::distribution::Distribution;
-use crate::export::{File, Instruction, shell};
+use crate::distribution::k3s::K3S;
+use crate::distribution::rke2::RKE2;
+use crate::instructions::{File, Instruction, shell};
 use crate::words::{count, some_of};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -98,11 +111,27 @@ impl<'a> Resizing<'a> {
         // Whoever installed the cluster does not run an etcd that is outside it.
         let is_external = self.datastore.kind == DatastoreKind::ExternalEtcd;
         let owner = if is_external { Distribution::Unknown } else { distribution };
-        (owner.profile().resize)(&mut self)?;
+        self.add_steps_of(owner)?;
         if self.resize.documented {
             self.add_warnings();
         }
         Ok(self.resize)
+    }
+
+    fn add_steps_of(&mut self, distribution: Distribution) -> Result<(), ResizeError> {
+        match distribution {
+            Distribution::K0s => k0s::resize(self),
+            Distribution::K3s => k3s::resize(&K3S, self),
+            Distribution::Kops => kops::resize(self),
+            Distribution::KubeHetzner => kube_hetzner::resize(self),
+            Distribution::Kubeadm => kubeadm::resize(self),
+            Distribution::MicroK8s => microk8s::resize(self),
+            Distribution::OpenShift => openshift::resize(self),
+            Distribution::Rke2 => k3s::resize(&RKE2, self),
+            Distribution::Salt => salt::resize(self),
+            Distribution::Talos => talos::resize(self),
+            Distribution::Managed | Distribution::Unknown => etcd::resize(self),
+        }
     }
 
     pub fn grows(&self) -> bool {

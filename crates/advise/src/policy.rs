@@ -1,12 +1,9 @@
 //! What the operator has decided, from a policy file and from flags.
 
-mod file;
-
 use cluster::{LabelSelector, Labels, Taint};
 
 use crate::distribution::Distribution;
 use crate::{ObjectRef, WorkloadName};
-pub use file::{LARGEST_FILE, PolicyError, PolicyFile};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {

@@ -11,10 +11,10 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::UserMessageFormatter;
 
-use super::{Choice, Ignored, Policy};
 use crate::WorkloadName;
 use crate::check::{NoSuchCode, Rule};
 use crate::distribution::Distribution;
+use crate::policy::{Choice, Ignored, Policy};
 
 const API_VERSION: &str = "quarterdeck/v1";
 /// As much as a ConfigMap holds.

@@ -9,7 +9,7 @@ use simulate::World;
 use super::leftovers::{self, Leftovers};
 use super::notes::Case;
 use super::stranded::{self, Stranded};
-use crate::distribution::{is_add_on, is_lifted_at_start_up};
+use crate::distribution::is_lifted_at_start_up;
 use crate::quorum::Datastore;
 use crate::traffic::Traffic;
 use crate::words::some_of;
@@ -24,7 +24,7 @@ const PASSING_TAINTS: [&str; 5] = [
     "weave.works/",
 ];
 
-pub(super) struct Scene<'a> {
+pub(super) struct CheckContext<'a> {
     pub survey: &'a Survey<'a>,
     pub cluster: &'a Cluster,
     pub world: World<'a>,
@@ -41,10 +41,10 @@ pub(super) struct Scene<'a> {
     traffic: OnceLock<Traffic>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> CheckContext<'a> {
     pub fn new(survey: &'a Survey<'a>, applied_taint: Option<Taint>) -> Self {
         let (cluster, control_plane) = (survey.cluster, &survey.control_plane.nodes);
-        let scene = Self {
+        let context = Self {
             survey,
             cluster,
             world: World::new(survey.model()),
@@ -57,8 +57,8 @@ impl<'a> Scene<'a> {
             leftovers: Vec::new(),
             traffic: OnceLock::new(),
         };
-        let (stranded, leftovers) = rayon::join(|| stranded::find(&scene), || leftovers::find(&scene));
-        Self { stranded, leftovers, ..scene }
+        let (stranded, leftovers) = rayon::join(|| stranded::find(&context), || leftovers::find(&context));
+        Self { stranded, leftovers, ..context }
     }
 
     pub fn stranded(&self) -> &[Stranded] {
@@ -101,7 +101,7 @@ impl<'a> Scene<'a> {
 
     /// A DaemonSet is an agent of each node, and no taint is meant to keep agents off.
     pub fn is_application(&self, workload: &Workload) -> bool {
-        workload.r#type != WorkloadType::DaemonSet && !is_add_on(self.survey, workload)
+        workload.r#type != WorkloadType::DaemonSet && !self.survey.is_add_on(workload)
     }
 
     /// Whether it runs now, or will without anybody changing it.

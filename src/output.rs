@@ -31,7 +31,7 @@ pub struct Document<T> {
     kind: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     cluster: Option<ClusterSummary>,
-    /// The kinds that the source lacked or refused, which were taken as empty.
+    /// The kinds that the source lacked or refused. All but the optional ones were taken as empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     not_checked: Option<Vec<&'static str>>,
     #[serde(flatten)]

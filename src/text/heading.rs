@@ -32,7 +32,11 @@ pub fn not_checked(page: &mut Page, survey: &Survey) {
     if !refused.is_empty() {
         page.tagged_paragraph(Tone::Warning, "Not checked, as the server refused them: ", refused.iter().format(", "));
     }
+    let (optional, absent): (Vec<_>, Vec<_>) = absent.into_iter().partition(|kind| kind.is_optional());
     if !absent.is_empty() {
         page.paragraph("", format!("Not in the input, so taken as empty: {}.", absent.iter().format(", ")));
+    }
+    if !optional.is_empty() {
+        page.paragraph("", format!("Not in the input, so not checked: {}.", optional.iter().format(", ")));
     }
 }

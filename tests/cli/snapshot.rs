@@ -46,6 +46,7 @@ fn reading_it_back_gives_the_same_records_and_coverage() {
         read: [Kind::Job, Kind::ConfigMap].into(),
         refused: [Kind::CsiNode].into(),
         server_version: Some("v1.30.1+k3s1".into()),
+        lacks_admission_fields: false,
     };
     let cluster = awkward().cluster_with(coverage);
     for write in [snapshot::write_json, snapshot::write_yaml] {
@@ -123,6 +124,7 @@ fn format_version_1_still_opens() {
     let cluster = read(VERSION_1.as_bytes());
     assert_eq!((cluster.nodes.len(), cluster.pods.len(), cluster.version().to_string()), (2, 1, "1.31".to_owned()));
     assert!(cluster.has_read(Kind::Job) && !cluster.has_read(Kind::Service));
+    assert!(cluster.coverage.lacks_admission_fields && !cluster.has_read(Kind::ResourceQuota));
     assert_eq!(cluster.coverage.refused, [Kind::PodDisruptionBudget].into());
     let pod = cluster.pods.get("shop", "api-0").unwrap();
     assert!(pod.is_ready() && pod.node_name == "cp-1");

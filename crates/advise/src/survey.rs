@@ -64,7 +64,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The kinds that the source lacked or refused, which are taken as empty.
+    /// The kinds that the source lacked or refused. All but the optional ones are taken as empty.
     pub fn not_checked(&self) -> Vec<Kind> {
         Kind::listed().filter(|&kind| !self.cluster.has_read(kind)).collect()
     }

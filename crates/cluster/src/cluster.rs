@@ -19,6 +19,8 @@ pub struct Coverage {
     /// Kinds that the server would not list.
     pub refused: BTreeSet<Kind>,
     pub server_version: Option<Text>,
+    /// Whether it is a snapshot that kept no security contexts, accounts or deadlines, so that unset means unknown.
+    pub lacks_admission_fields: bool,
 }
 
 /// One cluster at one moment. The same objects give the same `Cluster`, in whatever order they came.
@@ -36,6 +38,8 @@ pub struct Cluster {
     pub csi_nodes: Table<CsiNode>,
     pub csi_drivers: Table<CsiDriver>,
     pub limit_ranges: Table<LimitRange>,
+    pub quotas: Table<ResourceQuota>,
+    pub service_accounts: Table<ServiceAccount>,
     pub priority_classes: Table<PriorityClass>,
     pub runtime_classes: Table<RuntimeClass>,
     pub webhooks: Vec<Arc<WebhookConfiguration>>,
@@ -85,6 +89,8 @@ impl Cluster {
             Record::CsiNode(object) => self.csi_nodes.push(object),
             Record::CsiDriver(object) => self.csi_drivers.push(object),
             Record::LimitRange(object) => self.limit_ranges.push(object),
+            Record::ResourceQuota(object) => self.quotas.push(object),
+            Record::ServiceAccount(object) => self.service_accounts.push(object),
             Record::PriorityClass(object) => self.priority_classes.push(object),
             Record::RuntimeClass(object) => self.runtime_classes.push(object),
             Record::MutatingWebhooks(object) | Record::ValidatingWebhooks(object) => self.webhooks.push(object),
@@ -191,7 +197,7 @@ impl Cluster {
     }
 }
 
-fn identity(record: &Record) -> (Kind, &Text, &Text) {
+pub(crate) fn identity(record: &Record) -> (Kind, &Text, &Text) {
     (record.kind(), &record.metadata().namespace, &record.metadata().name)
 }
 

@@ -39,6 +39,7 @@ macro_rules! api_enums {
 }
 
 mod cluster;
+mod edit;
 mod ids;
 mod index;
 pub mod kept;
@@ -58,8 +59,9 @@ mod version;
 mod workload;
 
 pub use cluster::{Cluster, Coverage};
+pub use edit::Edit;
 pub use ids::{NodeId, NodeSet, PodId, WorkloadId};
-pub use kind::Kind;
+pub use kind::{Kind, Listing};
 pub use labels::Labels;
 pub use objects::*;
 pub use quantity::{Quantity, QuantityError, ResourceList};

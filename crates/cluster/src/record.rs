@@ -48,11 +48,27 @@ macro_rules! records {
                 self
             }
 
+            /// Gives a record that was built in code what reading it would have: a namespace, and a normal pod spec.
+            pub(crate) fn normalized(self, pool: &Pool) -> Self {
+                let kind = self.kind();
+                match self {
+                    Self::Controller(controller) => {
+                        Self::Controller(finish(tidy(Arc::unwrap_or_clone(controller), pool), kind, pool))
+                    }
+                    Self::Pod(pod) => {
+                        let mut pod = Arc::unwrap_or_clone(pod);
+                        pod.spec = pool.spec(PodSpec::clone(&pod.spec));
+                        Self::Pod(finish(pod, kind, pool))
+                    }
+                    $(Self::$variant(object) => Self::$variant(finish(Arc::unwrap_or_clone(object), kind, pool)),)*
+                }
+            }
+
             fn decode_strictly(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
                 Ok(match kind {
                     $(Kind::$variant => Self::$variant(finish(parse::<$object>(json)?, kind, pool)),)*
                     Kind::Pod => Self::Pod(finish(Pod::decode(json, pool)?, kind, pool)),
-                    _ => Self::Controller(finish(controller(kind, json, pool)?, kind, pool)),
+                    _ => Self::Controller(finish(tidy(Controller { kind, ..parse(json)? }, pool), kind, pool)),
                 })
             }
         }
@@ -96,13 +112,16 @@ records! {
     RuntimeClass(RuntimeClass),
     MutatingWebhooks(WebhookConfiguration),
     ValidatingWebhooks(WebhookConfiguration),
+    ResourceQuota(ResourceQuota),
+    ServiceAccount(ServiceAccount),
     ConfigMap(ConfigMap),
     KopsCluster(KopsSpec),
     KopsInstanceGroup(KopsSpec),
 }
 
 has_metadata!(Node, Namespace, Service, DisruptionBudget, PersistentVolume, Claim, StorageClass, CsiNode, CsiDriver);
-has_metadata!(LimitRange, PriorityClass, RuntimeClass, WebhookConfiguration, ConfigMap, KopsSpec);
+has_metadata!(LimitRange, PriorityClass, RuntimeClass, WebhookConfiguration, ResourceQuota, ServiceAccount);
+has_metadata!(ConfigMap, KopsSpec);
 
 impl Record {
     /// Reads one object of a known kind. `None` is an object that we do not keep: any ConfigMap but the journal.
@@ -150,15 +169,14 @@ fn finish<T: Object>(mut object: T, kind: Kind, pool: &Pool) -> Arc<T> {
     Arc::new(object)
 }
 
-fn controller(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Controller> {
-    let mut controller = Controller { kind, ..parse(json)? };
+fn tidy(mut controller: Controller, pool: &Pool) -> Controller {
     let template = controller.template_mut();
     template.metadata.labels = pool.labels(&template.metadata.labels);
-    template.spec = pool.spec(Arc::unwrap_or_clone(std::mem::take(&mut template.spec)));
-    if kind != Kind::Job {
-        controller.status.conditions = Box::default();
-    }
-    Ok(controller)
+    let mut spec = Arc::unwrap_or_clone(std::mem::take(&mut template.spec));
+    spec.adopt_app_armor_annotations(&std::mem::take(&mut template.metadata.annotations));
+    template.spec = pool.spec(spec);
+    controller.drop_unused_conditions();
+    controller
 }
 
 fn drop_nulls(value: &mut Value) {

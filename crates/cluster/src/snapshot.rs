@@ -20,6 +20,9 @@ struct Stamp {
     server_version: Option<Text>,
     kinds_read: Vec<Text>,
     kinds_refused: Vec<Text>,
+    /// The first snapshots of this format lack the key, and those fields.
+    #[serde(default)]
+    has_admission_fields: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +46,7 @@ pub(crate) fn coverage(stamp: &Value) -> Result<Coverage, SnapshotError> {
         read: kinds(&stamp.kinds_read),
         refused: kinds(&stamp.kinds_refused),
         server_version: stamp.server_version,
+        lacks_admission_fields: !stamp.has_admission_fields,
     })
 }
 
@@ -70,6 +74,7 @@ impl Stamp {
             server_version: coverage.server_version.clone(),
             kinds_read: names(&coverage.read),
             kinds_refused: names(&coverage.refused),
+            has_admission_fields: !coverage.lacks_admission_fields,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cluster::read::ListPage;
-use cluster::{Cluster, ConfigMap, Coverage, Kind, Pool, Record, Text};
+use cluster::{Cluster, ConfigMap, Coverage, Kind, Listing, Pool, Record, Text};
 use futures::future::{join, join_all};
 use http::Method;
 
@@ -51,6 +51,9 @@ impl Connection {
                     coverage.read.insert(kind);
                 }
                 Err(error) if kind != Kind::Node && error.code() == Some(403) => drop(coverage.refused.insert(kind)),
+                Err(error) if kind.listing() == Listing::AddOn && error.code() == Some(404) => {
+                    coverage.read.insert(kind);
+                }
                 Err(error) if kind != Kind::Node && error.code() == Some(404) => {}
                 Err(error) => return Err(error),
             }

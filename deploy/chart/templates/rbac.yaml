@@ -18,6 +18,8 @@ rules:
       - persistentvolumes
       - pods
       - replicationcontrollers
+      - resourcequotas
+      - serviceaccounts
       - services
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 /// In an order that can be loaded: owners and claims come before what refers to them, and whatever would change
 /// or refuse a new claim or pod (storage classes, limit ranges, webhooks) comes after those.
-pub const DUMPED: [(&str, &str); 22] = [
+pub const DUMPED: [(&str, &str); 24] = [
     ("v1", "Namespace"),
+    ("v1", "ServiceAccount"),
     ("v1", "Node"),
     ("scheduling.k8s.io/v1", "PriorityClass"),
     ("node.k8s.io/v1", "RuntimeClass"),
@@ -25,6 +26,7 @@ pub const DUMPED: [(&str, &str); 22] = [
     ("v1", "Service"),
     ("policy/v1", "PodDisruptionBudget"),
     ("v1", "LimitRange"),
+    ("v1", "ResourceQuota"),
     ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
     ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
 ];

@@ -16,6 +16,39 @@ api_structs! {
         pub r#type: Text,
         pub default: ResourceList,
         pub default_request: ResourceList,
+        pub min: ResourceList,
+        pub max: ResourceList,
+        pub max_limit_request_ratio: ResourceList,
+    }
+
+    pub struct ResourceQuota {
+        pub metadata: Meta,
+        pub spec: QuotaSpec,
+        pub status: QuotaStatus,
+    }
+
+    pub struct QuotaSpec {
+        pub hard: ResourceList,
+        pub scopes: Box<[Text]>,
+        pub scope_selector: ScopeSelector,
+    }
+
+    pub struct ScopeSelector {
+        pub match_expressions: Box<[ScopeRequirement]>,
+    }
+
+    pub struct ScopeRequirement {
+        pub scope_name: Text,
+        pub operator: Text,
+        pub values: Box<[Text]>,
+    }
+
+    pub struct QuotaStatus {
+        pub used: ResourceList,
+    }
+
+    pub struct ServiceAccount {
+        pub metadata: Meta,
     }
 
     pub struct PriorityClass {
@@ -63,5 +96,17 @@ api_structs! {
         pub api_groups: Box<[Text]>,
         pub operations: Box<[Text]>,
         pub resources: Box<[Text]>,
+    }
+}
+
+impl Limit {
+    /// A container's default limits. The API server fills them in from `max`, so a manifest may lack them.
+    pub fn default_limits(&self) -> ResourceList {
+        self.default.or(&self.max)
+    }
+
+    /// A container's default requests, which the API server fills in from the default limits and then from `min`.
+    pub fn default_requests(&self) -> ResourceList {
+        self.default_request.or(&self.default_limits()).or(&self.min)
     }
 }

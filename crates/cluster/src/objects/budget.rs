@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{LabelSelector, Meta, Text};
+use crate::{Condition, LabelSelector, Meta, Text};
 
 /// A count, or a percentage such as `25%`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,6 +31,16 @@ api_structs! {
     pub struct DisruptionBudget {
         pub metadata: Meta,
         pub spec: BudgetSpec,
+        /// What the disruption controller last worked out. `None` in a manifest or an older snapshot.
+        pub status: Option<BudgetStatus>,
+    }
+
+    pub struct BudgetStatus {
+        pub expected_pods: i32,
+        pub current_healthy: i32,
+        pub desired_healthy: i32,
+        pub disruptions_allowed: i32,
+        pub conditions: Box<[Condition]>,
     }
 
     pub struct BudgetSpec {

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
-use super::meta::holds;
+use super::pod_spec::retain;
 use crate::{Amount, ClaimSpec, Condition, Kind, Labels, Meta, Named, PodSpec, Text};
+
+const REPLICA_FAILURE: &str = "ReplicaFailure";
 
 api_structs! {
     /// Any built-in object that creates pods from a template. Each kind fills only its own fields.
@@ -19,6 +21,7 @@ api_structs! {
         pub strategy: Option<Box<Strategy>>,
         pub update_strategy: Option<Box<Strategy>>,
         pub paused: bool,
+        pub min_ready_seconds: u32,
         pub pod_management_policy: Text,
         pub volume_claim_templates: Box<[ClaimTemplate]>,
         pub ordinals: Ordinals,
@@ -62,6 +65,9 @@ api_structs! {
 
     pub struct TemplateMeta {
         pub labels: Labels,
+        /// Only those of AppArmor, and only while reading: they are moved into the spec.
+        #[serde(deserialize_with = "super::security::app_armor_annotations")]
+        pub annotations: Labels,
     }
 
     pub struct ClaimTemplate {
@@ -81,9 +87,18 @@ api_structs! {
     }
 
     pub struct ControllerStatus {
-        pub conditions: Box<[Condition]>,
+        /// A Job's, and any other controller's `ReplicaFailure`.
+        pub conditions: Box<[ControllerCondition]>,
         pub update_revision: Text,
         pub failed: u32,
+    }
+
+    pub struct ControllerCondition {
+        pub r#type: Text,
+        pub status: Text,
+        pub reason: Text,
+        /// Kept for `ReplicaFailure` alone.
+        pub message: Text,
     }
 }
 
@@ -123,6 +138,25 @@ impl Controller {
     }
 
     pub fn is_finished_job(&self) -> bool {
-        self.kind == Kind::Job && ["Complete", "Failed"].iter().any(|name| holds(&self.status.conditions, name))
+        self.kind == Kind::Job && ["Complete", "Failed"].iter().any(|name| self.true_condition(name).is_some())
+    }
+
+    /// The API server's answer to its last attempt to create a pod, if that failed. Only Deployments, ReplicaSets and
+    /// ReplicationControllers record it.
+    pub fn replica_failure(&self) -> Option<&Text> {
+        let condition = self.true_condition(REPLICA_FAILURE)?;
+        (condition.reason != "FailedDelete").then_some(&condition.message)
+    }
+
+    fn true_condition(&self, name: &str) -> Option<&ControllerCondition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == name && condition.status == "True")
+    }
+
+    pub(crate) fn drop_unused_conditions(&mut self) {
+        if self.kind == Kind::Job {
+            self.status.conditions.iter_mut().for_each(|condition| condition.message = Text::default());
+        } else {
+            retain(&mut self.status.conditions, |condition| condition.r#type == REPLICA_FAILURE);
+        }
     }
 }

@@ -33,6 +33,11 @@ api_structs! {
 
     pub struct Namespace {
         pub metadata: Meta,
+        pub status: NamespaceStatus,
+    }
+
+    pub struct NamespaceStatus {
+        pub phase: Text,
     }
 
     pub struct ConfigMap {
@@ -69,6 +74,12 @@ impl Meta {
 impl Owner {
     pub fn built_in_controller(&self) -> Option<Kind> {
         Kind::of(&self.api_version, &self.kind).filter(|kind| kind.is_controller())
+    }
+}
+
+impl Namespace {
+    pub fn is_terminating(&self) -> bool {
+        self.status.phase == "Terminating" || self.metadata.is_deleting()
     }
 }
 

@@ -8,6 +8,7 @@ mod node;
 mod placement;
 mod pod;
 mod pod_spec;
+mod security;
 mod service;
 mod storage;
 
@@ -19,5 +20,6 @@ pub use node::*;
 pub use placement::*;
 pub use pod::*;
 pub use pod_spec::*;
+pub use security::*;
 pub use service::*;
 pub use storage::*;

@@ -21,6 +21,7 @@ api_structs! {
         pub conditions: Box<[Condition]>,
         pub addresses: Box<[NodeAddress]>,
         pub node_info: NodeInfo,
+        pub declared_features: Box<[Text]>,
     }
 
     pub struct NodeAddress {

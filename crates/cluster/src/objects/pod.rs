@@ -36,6 +36,8 @@ pub struct Pod {
     pub resizing: Box<[ContainerStatus]>,
     /// Whether the kubelet has refused that resize for good.
     pub is_resize_refused: bool,
+    /// The pod-level `status.resources`, where its requests are not those of `spec.resources`.
+    pub pod_level_resize: Option<Box<Resources>>,
 }
 
 api_structs! {
@@ -51,6 +53,7 @@ api_structs! {
         nominated_node_name: Text,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
+        resources: Option<Box<Resources>>,
     }
 
     pub struct ContainerStatus {
@@ -107,6 +110,9 @@ impl Pod {
             let differs = |list: &ResourceList| asked.is_some_and(|asked| asked.resources.requests != *list);
             [&held.allocated_resources, &held.resources.requests].iter().any(|list| !list.is_empty() && differs(list))
         });
+        let pod_level_resize = status.resources.filter(|held| {
+            spec.resources.requests.iter().any(|(name, asked)| held.requests.get(name).is_some_and(|it| it != asked))
+        });
         let ready = holds(&status.conditions, "Ready");
         let (phase, nominated_node_name) = (status.phase.unwrap_or_default(), status.nominated_node_name);
         Ok(Self {
@@ -118,6 +124,7 @@ impl Pod {
             ready,
             resizing,
             is_resize_refused,
+            pod_level_resize,
         })
     }
 }
@@ -151,6 +158,7 @@ impl From<Pod> for ApiPod {
             nominated_node_name: pod.nominated_node_name,
             container_statuses: pod.resizing.into(),
             init_container_statuses: Vec::new(),
+            resources: pod.pod_level_resize,
         };
         Self { metadata: pod.metadata, spec: PodSpec { node_name: pod.node_name, ..PodSpec::clone(&pod.spec) }, status }
     }

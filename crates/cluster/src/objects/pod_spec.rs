@@ -1,6 +1,6 @@
 use crate::{
-    Affinity, ClaimSpec, Labels, NodeSelector, PodAffinityTerm, Present, ResourceList, SpreadConstraint, Taint, Text,
-    Toleration, kept,
+    Affinity, ClaimSpec, Handler, Labels, Lifecycle, NodeSelector, PodAffinityTerm, Present, ResourceList,
+    SecurityContext, SpreadConstraint, Taint, Text, Toleration, kept,
 };
 
 api_structs! {
@@ -16,7 +16,7 @@ api_structs! {
         pub init_containers: Box<[Container]>,
         pub resources: Resources,
         pub overhead: ResourceList,
-        /// Only those that hold data or bear on scheduling.
+        /// Only those that hold data, or bear on scheduling or on Pod Security.
         pub volumes: Box<[Volume]>,
         pub host_network: bool,
         pub priority: Option<i32>,
@@ -26,6 +26,20 @@ api_structs! {
         pub scheduler_name: Text,
         pub scheduling_gates: Box<[Named]>,
         pub resource_claims: Box<[Named]>,
+        /// Gang scheduling, which 1.35 spelled `workloadRef`.
+        #[serde(alias = "workloadRef")]
+        pub scheduling_group: Option<Present>,
+        pub service_account_name: Text,
+        /// The older spelling. Reading moves it to `service_account_name`.
+        pub service_account: Text,
+        pub active_deadline_seconds: Option<i64>,
+        #[serde(rename = "hostPID")]
+        pub host_pid: bool,
+        #[serde(rename = "hostIPC")]
+        pub host_ipc: bool,
+        pub host_users: Option<bool>,
+        pub os: Option<Box<Named>>,
+        pub security_context: Option<Box<SecurityContext>>,
     }
 
     pub struct Named {
@@ -42,6 +56,12 @@ api_structs! {
         pub command: Box<[Text]>,
         #[serde(deserialize_with = "kept::flags")]
         pub args: Box<[Text]>,
+        pub security_context: Option<Box<SecurityContext>>,
+        /// Probes and hooks are kept only where they name a host.
+        pub liveness_probe: Option<Box<Handler>>,
+        pub readiness_probe: Option<Box<Handler>>,
+        pub startup_probe: Option<Box<Handler>>,
+        pub lifecycle: Option<Box<Lifecycle>>,
     }
 
     pub struct Resources {
@@ -69,6 +89,22 @@ api_structs! {
         pub iscsi: Option<Box<Disk>>,
         pub rbd: Option<Box<Disk>>,
         pub azure_disk: Option<Present>,
+        pub azure_file: Option<Present>,
+        pub cephfs: Option<Present>,
+        pub cinder: Option<Present>,
+        pub fc: Option<Present>,
+        pub flex_volume: Option<Present>,
+        pub flocker: Option<Present>,
+        pub git_repo: Option<Present>,
+        pub glusterfs: Option<Present>,
+        pub nfs: Option<Present>,
+        pub photon_persistent_disk: Option<Present>,
+        pub portworx_volume: Option<Present>,
+        pub quobyte: Option<Present>,
+        #[serde(rename = "scaleIO")]
+        pub scale_io: Option<Present>,
+        pub storageos: Option<Present>,
+        pub vsphere_volume: Option<Present>,
     }
 
     pub struct ClaimSource {
@@ -133,6 +169,10 @@ impl PodSpec {
         self.init_containers.iter().filter(|container| container.is_sidecar()).chain(&self.containers)
     }
 
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> + Clone {
+        self.init_containers.iter().chain(&self.containers)
+    }
+
     pub fn host_ports(&self) -> impl Iterator<Item = &ContainerPort> {
         self.lasting_containers().flat_map(|container| &container.ports)
     }
@@ -167,6 +207,12 @@ impl PodSpec {
                 }
             }
             retain(&mut container.ports, |port| port.host_port > 0);
+            container.drop_empty_security_fields();
+        }
+        self.security_context.take_if(|context| **context == SecurityContext::default());
+        let older_spelling = std::mem::take(&mut self.service_account);
+        if self.service_account_name.is_empty() {
+            self.service_account_name = older_spelling;
         }
         self.affinity.take_if(|affinity| **affinity == Affinity::default());
     }

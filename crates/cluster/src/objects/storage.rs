@@ -40,6 +40,13 @@ api_structs! {
         pub aws_elastic_block_store: Option<Box<Disk>>,
         pub azure_disk: Option<Present>,
         pub nfs: Option<Present>,
+        pub iscsi: Option<Present>,
+        pub fc: Option<Present>,
+        pub rbd: Option<Present>,
+        pub cinder: Option<Present>,
+        pub vsphere_volume: Option<Present>,
+        pub photon_persistent_disk: Option<Present>,
+        pub flex_volume: Option<Present>,
     }
 
     pub struct VolumeNodeAffinity {
@@ -129,6 +136,24 @@ impl PersistentVolume {
     /// Whether its data is a folder or a disk of one node.
     pub fn is_on_a_node(&self) -> bool {
         self.spec.host_path.is_some() || self.spec.local.is_some()
+    }
+
+    /// Whether it is of a built-in type that the attach/detach controller attaches to a node. A CSI volume's driver
+    /// says so itself, and a FlexVolume's does too, out of our sight.
+    pub fn has_attachable_source(&self) -> bool {
+        let spec = &self.spec;
+        let present = [
+            &spec.azure_disk,
+            &spec.iscsi,
+            &spec.fc,
+            &spec.rbd,
+            &spec.cinder,
+            &spec.vsphere_volume,
+            &spec.photon_persistent_disk,
+        ];
+        spec.gce_persistent_disk.is_some()
+            || spec.aws_elastic_block_store.is_some()
+            || present.iter().any(|source| source.is_some())
     }
 }
 

@@ -127,6 +127,7 @@ impl<'a> Reader<'a> {
     fn add_coverage(&mut self, coverage: Coverage) {
         self.coverage.read.extend(coverage.read);
         self.coverage.refused.extend(coverage.refused);
+        self.coverage.lacks_admission_fields |= coverage.lacks_admission_fields;
         self.coverage.server_version = self.coverage.server_version.take().max(coverage.server_version);
     }
 }

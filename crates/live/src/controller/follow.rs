@@ -57,7 +57,11 @@ pub(super) async fn follow(shared: Arc<Shared>, kind: Kind) {
         };
         has_failed = true;
         if shared.store.fail(kind, state) {
-            warn!(resource = kind.plural(), cause = causes(&failure), "cannot watch, and will try again");
+            if kind.is_optional() && state != State::Broken {
+                info!(resource = kind.plural(), cause = causes(&failure), "going on without an optional kind");
+            } else {
+                warn!(resource = kind.plural(), cause = causes(&failure), "cannot watch, and will try again");
+            }
             shared.wake_both();
         }
         // Asking a server that is down costs it nothing. Listing again and again does.

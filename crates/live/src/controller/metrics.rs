@@ -17,13 +17,15 @@ struct Metrics(Registry);
 
 pub(super) fn render(shared: &Shared) -> String {
     let status = shared.status().clone();
-    let failing = [State::Broken, State::Refused].map(|state| shared.store.kinds_in(state).len());
+    // A role from before an optional kind was read is no fault.
+    let refused = shared.store.kinds_in(State::Refused).into_iter().filter(|kind| !kind.is_optional());
+    let failing = shared.store.kinds_in(State::Broken).len() + refused.count();
     let waiting = Reason::ALL.map(|it| (vec![("reason", it.to_string())], status.waiting.contains(&it).into()));
     let mut metrics = Metrics(Registry::with_prefix("quarterdeck"));
     metrics.gauge("leader", "1 if this replica holds the Lease", status.is_leader.into());
     metrics.gauge("audit", "1 if this replica only reports", shared.is_audit.into());
     metrics.gauge("policy_valid", "0 while the policy file cannot be used", (!status.is_policy_invalid).into());
-    metrics.gauge("watches_failing", "Kinds of object that cannot be watched", failing.iter().sum());
+    metrics.gauge("watches_failing", "Kinds of object that cannot be watched", failing);
     metrics.family("waiting", "1 while something is left undone for this reason", waiting);
     metrics.counter("assessments", "Times that the whole cluster was assessed", status.assessments);
     metrics.counter("taints_set", "Taints set on nodes", status.taints_set);

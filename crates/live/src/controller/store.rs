@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use advise::controller::is_landmark;
-use cluster::{Coverage, Kind, Pool, Record, Text};
+use cluster::{Coverage, Kind, Listing, Pool, Record, Text};
 
 use super::lock;
 
@@ -136,10 +136,12 @@ impl Store {
         let contents = lock(&self.contents);
         let epoch = contents.whole_epoch()?;
         let (read, refused) = (contents.kinds_in(State::Current), contents.kinds_in(State::Refused));
-        let coverage = Coverage { read: read.collect(), refused: refused.collect(), ..Coverage::default() };
+        let not_installed = contents.kinds_in(State::Absent).filter(|kind| kind.listing() == Listing::AddOn);
+        let mut coverage = Coverage { read: read.collect(), refused: refused.collect(), ..Coverage::default() };
         let shelves = || coverage.read.iter().map(|kind| &contents.shelves[kind]);
         let mut records = Vec::with_capacity(shelves().map(|shelf| shelf.records.len()).sum());
         records.extend(shelves().flat_map(Shelf::records).cloned());
+        coverage.read.extend(not_installed);
         Some(Snapshot { records, coverage, epoch })
     }
 

@@ -94,7 +94,7 @@ impl Loader<'_> {
     /// What every cluster starts with, such as `kube-system`, only gains the dump's labels.
     fn create(&self, object: &Value) -> Result<Value> {
         let reply = self.api.request("POST", &collection_path(object), Some(("application/json", object)))?;
-        let is_built_in = matches!(text(&object["kind"]), "Namespace" | "PriorityClass" | "Service");
+        let is_built_in = matches!(text(&object["kind"]), "Namespace" | "PriorityClass" | "Service" | "ServiceAccount");
         if reply.status == 409 && is_built_in {
             let labels = object["metadata"].get("labels").cloned().unwrap_or_else(|| json!({}));
             return self.api.patch(&path_of(object), &json!({"metadata": {"labels": labels}}));

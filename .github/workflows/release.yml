@@ -16,9 +16,11 @@ jobs:
   archive:
     strategy:
       matrix:
-        # Each builds for itself, so that the binary can be run. The older Ubuntu keeps the needed glibc low.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel, windows-2025]
+        # Each builds for itself, so that the binary can be run.
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     runs-on: ${{ matrix.runner }}
+    # The older Debian keeps the needed glibc low, whichever runners there are.
+    container: ${{ startsWith(matrix.runner, 'ubuntu') && 'rust:1-bullseye' || '' }}
     steps:
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5

@@ -24,6 +24,9 @@ resources:
   limits:
     memory: 384Mi
 
+# The user and group. With null they are the image's, or on OpenShift the namespace's. OpenShift ignores this value.
+user: 65532
+
 priorityClassName: system-cluster-critical
 
 nodeSelector:

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use advise::Survey;
 use advise::export::admission::{GuardOptions, Mode, NamespaceName};
-use advise::export::{Export, Target};
+use advise::export::{Export, SameCluster, Target};
 use advise::instructions::File;
 use anyhow::{Context, Result, ensure};
 use cluster::Taint;
@@ -59,10 +59,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let source = if needs_no_cluster { load_if_there(globals)? } else { Some(globals.source.load()?) };
     let survey = source.as_ref().map(|source| Survey::new(&source.cluster, &policy));
     let target = named.or(survey.as_ref().map(|survey| Target::Distribution(survey.distribution())));
-    let mut export =
-        advise::export::export(target.context("name a distribution with --for")?, &policy, survey.as_ref())?;
-    export.repeat_flags("plan", &globals.flags());
-    export.repeat_flags("apply", &globals.flags_for_apply());
+    let target = target.context("name a distribution with --for")?;
+    let same = SameCluster { plan_flags: globals.flags(), apply_flags: globals.flags_for_apply() };
+    let export = advise::export::export(target, &policy, survey.as_ref(), &same)?;
 
     if let Some(name) = &args.only {
         output::print(&file_called(&export, name)?.content)?;

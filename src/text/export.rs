@@ -20,6 +20,7 @@ pub fn export(page: &mut Page, export: &Export, folder: Option<&Path>) {
         match folder {
             Some(folder) => {
                 title(page, each);
+                page.paragraph("", &each.purpose);
                 page.line(format!("Written to {}", folder.join(each.name()).display()));
             }
             None => file(page, each),
@@ -49,7 +50,7 @@ pub fn notes(page: &mut Page, notes: &[String]) {
     notes.iter().for_each(|note| page.paragraph("- ", note));
 }
 
-/// The content is neither indented nor wrapped, so that it can be copied.
+/// The content is neither indented nor wrapped, so that it can be copied. It starts with its purpose.
 pub fn file(page: &mut Page, file: &File) {
     title(page, file);
     page.gap();
@@ -59,5 +60,4 @@ pub fn file(page: &mut Page, file: &File) {
 fn title(page: &mut Page, file: &File) {
     page.gap();
     page.styled(Tone::Strong, format!("==> {} <==", file.path));
-    page.paragraph("", &file.purpose);
 }

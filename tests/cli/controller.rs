@@ -77,6 +77,15 @@ fn the_chart_passes_on_the_policy_and_the_alerts() {
 }
 
 #[test]
+fn the_chart_leaves_the_user_to_openshift() {
+    let user =
+        |flags| rendered(flags, "Deployment")[0]["spec"]["template"]["spec"]["securityContext"]["runAsUser"].take();
+    let flags =
+        ["--set audit=true", "--set user=1000680000", "--set user=null", "--api-versions security.openshift.io/v1"];
+    assert_eq!(flags.map(user), [json!(65532), json!(1000680000), Value::Null, Value::Null]);
+}
+
+#[test]
 fn the_guard_lists_what_it_would_deny_and_refuses_bad_input() {
     let sketch = Sketch::with_nodes(1, 1).with(deployment("shop/api").on(&["cp-1"]).tolerates_everything());
     let export = |flags| run_on(&sketch, &format!("export --for {flags}"));

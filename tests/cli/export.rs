@@ -8,7 +8,7 @@ use sketch::{Sketch, WorkloadSketch, daemon_set, deployment, node};
 
 use crate::support::{Home, run_on};
 
-const CUSTOM: &str = "--taint dedicated=cp:NoSchedule";
+pub const CUSTOM: &str = "--taint dedicated=cp:NoSchedule";
 const HOSTILE: &str = "a'b\"c $(touch x) `touch x` ${d} %{e} \\ \u{1b}[2J\n- f: #g\ntouch x";
 const POLICY: &str = "
 apiVersion: quarterdeck/v1
@@ -18,11 +18,11 @@ fix: [{workload: shop/api, reason: It belongs there.}]
 accept: [{workload: kube-system/logs, reason: Nobody reads them.}]
 ";
 
-fn stock(flags: &str) -> Value {
+pub fn stock(flags: &str) -> Value {
     Home::new().run(&format!("export -o json {flags}")).exits(0).json()
 }
 
-fn export_of(sketch: &Sketch, flags: &str) -> Value {
+pub fn export_of(sketch: &Sketch, flags: &str) -> Value {
     run_on(sketch, &format!("export -o json {flags}")).exits(0).json()
 }
 
@@ -50,27 +50,27 @@ fn parse(file: &Value) -> Value {
 }
 
 #[track_caller]
-fn file(export: &Value, end_of_path: &str) -> Value {
+pub fn file(export: &Value, end_of_path: &str) -> Value {
     let found =
         export["files"].as_array().unwrap().iter().find(|file| file["path"].as_str().unwrap().ends_with(end_of_path));
     parse(found.unwrap_or_else(|| panic!("no {end_of_path} in {export:#}")))
 }
 
-fn chart_values(export: &Value, chart: &str) -> Value {
+pub fn chart_values(export: &Value, chart: &str) -> Value {
     let config = &file(export, &format!("/manifests/{chart}-config.yaml"))[0];
     assert_eq!((&config["kind"], &config["metadata"]["name"]), (&json!("HelmChartConfig"), &json!(chart)));
     serde_saphyr::from_str(config["spec"]["valuesContent"].as_str().unwrap()).unwrap()
 }
 
-fn toleration() -> Value {
+pub fn toleration() -> Value {
     json!({"key": "dedicated", "operator": "Equal", "value": "cp", "effect": "NoSchedule"})
 }
 
-fn everywhere(path: &str) -> WorkloadSketch {
+pub fn everywhere(path: &str) -> WorkloadSketch {
     daemon_set(path).on(&["cp-1", "worker-1"])
 }
 
-fn service_lb(namespace: &str, service: &str) -> WorkloadSketch {
+pub fn service_lb(namespace: &str, service: &str) -> WorkloadSketch {
     everywhere(&format!("kube-system/svclb-{}", service.len()))
         .pod_label("svccontroller.k3s.cattle.io/svcnamespace", namespace)
         .pod_label("svccontroller.k3s.cattle.io/svcname", service)
@@ -198,9 +198,9 @@ fn no_node_gets_a_second_value_of_the_distributions_own_taint() {
 }
 
 #[test]
-fn kube_hetzner_keeps_klipper_with_a_closed_control_plane() {
+fn kube_hetzner_sets_the_usual_taint_by_its_switch_and_another_in_the_pools() {
     let usual = file(&stock("--for kube-hetzner"), "kube.tf");
-    let expected = json!({"allow_scheduling_on_control_plane": false, "enable_klipper_metal_lb": true});
+    let expected = json!({"allow_scheduling_on_control_plane": false});
     assert_eq!((&usual["module"]["kube-hetzner"], &usual["locals"]["control_plane_taints"]), (&expected, &json!([])));
 
     let sketch = Sketch::with_nodes(1, 1).with(pinned("kube-system/cluster-autoscaler"));
@@ -320,7 +320,7 @@ fn files_can_be_copied_piped_or_written_and_none_is_overwritten() {
     let home = Home::new();
     let content = home.run("export --for k3s --only config.yaml").exits(0).stdout;
     assert!(
-        content.starts_with("kubelet-arg:") && home.run("export --for k3s").stdout.contains(&format!("\n\n{content}"))
+        content.contains("\nkubelet-arg:") && home.run("export --for k3s").stdout.contains(&format!("\n\n{content}"))
     );
     home.run("export --for k3s --only nothing").exits(2).says("choose among config.yaml, traefik-config.yaml");
 

@@ -1,4 +1,4 @@
-use cluster::{Cluster, Kind, Text, Workload};
+use cluster::{Cluster, Kind, Labels, Taint, Text, Workload, keys};
 use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::Model;
@@ -41,6 +41,18 @@ impl<'a> Survey<'a> {
 
     pub fn distribution(&self) -> Distribution {
         self.detection.distribution
+    }
+
+    /// The labels that leave the control plane with the taint. A key of the operator's own needs no native setting.
+    fn removed_labels(&self) -> &'static [&'static str] {
+        let has_role_key = |taint: &Taint| [keys::MASTER, keys::CONTROL_PLANE].contains(&&*taint.key);
+        if self.policy.taint.as_ref().is_none_or(has_role_key) { self.distribution().removed_labels() } else { &[] }
+    }
+
+    /// The labels of a control-plane node once it is isolated.
+    pub fn labels_when_isolated(&self, own: &Labels) -> Labels {
+        let kept = own.iter().filter(|(key, _)| !self.removed_labels().contains(&key.as_str()));
+        kept.map(|(key, value)| (key.clone(), value.clone())).collect::<Labels>().merged(&self.policy.labels)
     }
 
     /// Whether a workload is part of the cluster itself, as opposed to an application.

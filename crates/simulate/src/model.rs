@@ -50,13 +50,13 @@ const IN_PLACE_RESIZE: Version = Version(33);
 
 impl<'a> Model<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        Self::with_labels(cluster, &NodeSet::default(), &Labels::default())
+        Self::with_labels(cluster, &NodeSet::default(), Labels::clone)
     }
 
-    /// The cluster as it would be with `extra` labels on `nodes`.
-    pub fn with_labels(cluster: &'a Cluster, nodes: &NodeSet, extra: &Labels) -> Self {
+    /// The cluster as it would be with other labels on `nodes`.
+    pub fn with_labels(cluster: &'a Cluster, nodes: &NodeSet, relabel: impl Fn(&Labels) -> Labels) -> Self {
         let label = |id: NodeId| match &cluster[id].metadata.labels {
-            own if nodes.contains(id) => own.merged(extra),
+            own if nodes.contains(id) => relabel(own),
             own => own.clone(),
         };
         let labels: Vec<Labels> = cluster.node_ids().map(label).collect();

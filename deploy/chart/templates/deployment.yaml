@@ -51,8 +51,11 @@ spec:
                     {{- include "quarterdeck.labels" . | nindent 20 }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
+        {{- /* OpenShift gives each namespace a range of users, and refuses any other. */}}
+        {{- if and .Values.user (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+        runAsUser: {{ int64 .Values.user }}
+        runAsGroup: {{ int64 .Values.user }}
+        {{- end }}
         seccompProfile:
           type: RuntimeDefault
       containers:

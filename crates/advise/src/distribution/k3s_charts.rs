@@ -8,6 +8,7 @@ use super::signs;
 const SERVICE_NAME: &str = "svccontroller.k3s.cattle.io/svcname";
 const SERVICE_NAMESPACE: &str = "svccontroller.k3s.cattle.io/svcnamespace";
 pub const SERVICE_TOLERATIONS: &str = "svccontroller.k3s.cattle.io/tolerations";
+pub const SERVICE_TOLERATIONS_RELEASES: &str = "k3s 1.28.13, 1.29.8, 1.30.4 or later";
 
 /// The HelmChart that installs a workload: one that comes with the distribution, or one that has an install Job.
 fn chart_of<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<&'a Text> {
@@ -36,7 +37,7 @@ pub fn reverter(cluster: &Cluster, workload: &Workload) -> Option<String> {
     if let Some(service) = label(cluster, workload, SERVICE_NAME) {
         return Some(format!(
             "ServiceLB rewrites this DaemonSet: put tolerations in the annotation \
-             {SERVICE_TOLERATIONS} of Service {service}."
+             {SERVICE_TOLERATIONS} of Service {service}. It takes {SERVICE_TOLERATIONS_RELEASES}."
         ));
     }
     if is_install_job(workload) {

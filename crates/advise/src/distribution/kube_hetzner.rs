@@ -1,9 +1,10 @@
 //! kube-hetzner: a Terraform module that builds k3s or RKE2 on Hetzner Cloud.
 
-use cluster::{Cluster, Workload};
+use cluster::{Cluster, NodeSet, Pod, Workload};
 
 use super::reverter::is_system;
 use super::{Profile, k3s, k3s_charts, rke2, signs};
+use crate::words::some_of;
 
 pub const PROFILE: Profile = Profile {
     name: "kube-hetzner",
@@ -11,6 +12,7 @@ pub const PROFILE: Profile = Profile {
     title: "kube-hetzner",
     signs,
     native_setting: "allow_scheduling_on_control_plane = false in kube.tf",
+    side_effect,
     undone_by: "Terraform creates each new or replaced control-plane node with the taints that kube.tf gives it. \
                 It changes no taint of an existing node.",
     reservations: "kubelet_args of the control-plane node pools in kube.tf",
@@ -29,6 +31,29 @@ fn signs(cluster: &Cluster) -> Vec<String> {
     ]);
     let base = [k3s::signs(cluster), rke2::signs(cluster)].concat();
     signs::all_of([base, signs::any_of([signs::provider(cluster, "hcloud://")]), defaults])
+}
+
+/// The module's default values give hcloud-csi-node an affinity against a closed control plane.
+fn side_effect(cluster: &Cluster, nodes: &NodeSet) -> Option<String> {
+    let has_plugin = signs::find_workload(cluster, "kube-system", "hcloud-csi-node").is_some();
+    let mounts_a_volume = |pod: &&Pod| {
+        pod.spec.claim_names().any(|claim| match cluster.volume_of(&pod.metadata.namespace, claim) {
+            Some(volume) => volume.spec.csi.as_ref().is_some_and(|csi| csi.driver == "csi.hetzner.cloud"),
+            // The input lacks the volume, and Hetzner's is the default storage class.
+            None => has_plugin,
+        })
+    };
+    let pods = nodes.iter().flat_map(|node| cluster.pods_on(node)).map(|&pod| &cluster[pod]);
+    let names: Vec<_> =
+        pods.filter(|pod| !pod.is_finished()).filter(mounts_a_volume).map(|pod| pod.metadata.path()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Do not set allow_scheduling_on_control_plane = false while a pod on the control plane has a Hetzner \
+             volume: {}. It takes hcloud-csi-node off those nodes, whatever it tolerates, and the volume can then be \
+             neither unmounted nor mounted. The taint alone does not.",
+            some_of(names)
+        )
+    })
 }
 
 pub const AUTOSCALER_TOLERATIONS: &str = "cluster_autoscaler_tolerations";

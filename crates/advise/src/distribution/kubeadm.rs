@@ -8,7 +8,6 @@ use crate::control_plane::static_pods;
 
 pub const PROFILE: Profile = Profile {
     name: "kubeadm",
-    aliases: &["kubespray"],
     title: "kubeadm",
     signs,
     native_setting: "nodeRegistration.taints in the InitConfiguration and JoinConfiguration",
@@ -17,6 +16,16 @@ pub const PROFILE: Profile = Profile {
     add_on_namespaces: &["kurl"],
     reverter,
     ..unknown::PROFILE
+};
+
+pub const KUBESPRAY: Profile = Profile {
+    name: "kubespray",
+    title: "Kubespray",
+    signs: |_| Vec::new(),
+    native_setting: "node_taints of the group kube_control_plane, and take its hosts out of the group kube_node",
+    reservations: "kube_memory_reserved and kube_cpu_reserved of the group kube_control_plane",
+    reverter: |_, workload| kubespray_variable(workload).map(by_kubespray).or_else(|| by_upgrade(workload)),
+    ..PROFILE
 };
 
 fn signs(cluster: &Cluster) -> Vec<String> {
@@ -53,9 +62,15 @@ pub fn kubespray_variable(workload: &Workload) -> Option<&'static str> {
 }
 
 fn reverter(cluster: &Cluster, workload: &Workload) -> Option<String> {
-    match kubespray_variable(workload).filter(|_| kubespray_hint(cluster).is_some()) {
-        Some(variable) => Some(format!("Kubespray reverts a patch on its next run: put tolerations in {variable}.")),
-        None => is_system(workload, &["coredns", "kube-proxy"])
-            .then(|| "`kubeadm upgrade` writes this add-on anew: repeat the patch after each upgrade.".to_owned()),
-    }
+    let variable = kubespray_variable(workload).filter(|_| kubespray_hint(cluster).is_some());
+    variable.map(by_kubespray).or_else(|| by_upgrade(workload))
+}
+
+fn by_kubespray(variable: &str) -> String {
+    format!("Kubespray reverts a patch on its next run: put tolerations in {variable}.")
+}
+
+fn by_upgrade(workload: &Workload) -> Option<String> {
+    is_system(workload, &["coredns", "kube-proxy"])
+        .then(|| "`kubeadm upgrade` writes this add-on anew: repeat the patch after each upgrade.".to_owned())
 }

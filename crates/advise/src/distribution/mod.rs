@@ -4,7 +4,7 @@
 
 mod add_ons;
 mod configured;
-mod k0s;
+pub(crate) mod k0s;
 pub(crate) mod k3s;
 pub(crate) mod k3s_charts;
 pub(crate) mod kops;
@@ -25,7 +25,7 @@ mod unknown;
 use std::fmt;
 use std::str::FromStr;
 
-use cluster::{Cluster, Effect, Node, Taint, Workload};
+use cluster::{Cluster, Effect, Node, NodeSet, Taint, Version, Workload};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,8 @@ pub enum Distribution {
     KubeHetzner,
     Kops,
     Kubeadm,
+    // Only ever chosen: a cluster of its making is detected as kubeadm.
+    Kubespray,
     Talos,
     K0s,
     OpenShift,
@@ -64,8 +66,12 @@ pub(crate) struct Profile {
     signs: fn(&Cluster) -> Vec<String>,
     runs_as: RunsAs,
     /// The key of the `NoSchedule` taint that its own add-ons expect.
-    usual_key: &'static str,
+    usual_key: fn(Version) -> &'static str,
     native_setting: &'static str,
+    /// The labels that the native setting takes off the control plane along with the usual taint.
+    removed_labels: &'static [&'static str],
+    /// What else the native setting would do to these nodes and their pods, in whole sentences.
+    side_effect: fn(&Cluster, &NodeSet) -> Option<String>,
     undone_by: &'static str,
     reservations: &'static str,
     configured_taints: fn(&Node) -> ConfiguredTaints,
@@ -104,7 +110,7 @@ pub fn detect(cluster: &Cluster, chosen: Option<Distribution>) -> Detection {
 
 impl Distribution {
     /// In the order of detection: each comes before the one that it builds on, and the weakest signs come last.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::MicroK8s,
         Self::KubeHetzner,
         Self::Rke2,
@@ -115,6 +121,7 @@ impl Distribution {
         Self::Kops,
         Self::Managed,
         Self::Kubeadm,
+        Self::Kubespray,
         Self::Salt,
         Self::Unknown,
     ];
@@ -127,6 +134,7 @@ impl Distribution {
             Self::KubeHetzner => &kube_hetzner::PROFILE,
             Self::Kops => &kops::PROFILE,
             Self::Kubeadm => &kubeadm::PROFILE,
+            Self::Kubespray => &kubeadm::KUBESPRAY,
             Self::Talos => &talos::PROFILE,
             Self::K0s => &k0s::PROFILE,
             Self::OpenShift => &openshift::PROFILE,
@@ -151,9 +159,24 @@ impl Distribution {
         matches!(self.profile().runs_as, RunsAs::HostProcessesOffNodes | RunsAs::Service)
     }
 
-    /// The taint to choose where there is no cluster to look at.
-    pub fn usual_taint(self) -> Taint {
-        Taint::new(self.profile().usual_key, "", Effect::NoSchedule)
+    /// The taint that it sets itself, and that its add-ons expect.
+    pub fn usual_taint(self, version: Version) -> Taint {
+        Taint::new((self.profile().usual_key)(version), "", Effect::NoSchedule)
+    }
+
+    /// The labels that cannot stay on a node that has a role taint.
+    pub fn removed_labels(self) -> &'static [&'static str] {
+        self.profile().removed_labels
+    }
+
+    /// What the native setting would do to these nodes beyond tainting them, where that touches this cluster.
+    pub fn side_effect(self, cluster: &Cluster, nodes: &NodeSet) -> Option<String> {
+        (self.profile().side_effect)(cluster, nodes)
+    }
+
+    /// The distribution that detection takes it for.
+    pub fn detected_as(self) -> Self {
+        if self == Self::Kubespray { Self::Kubeadm } else { self }
     }
 
     /// The setting that makes a taint last, as a phrase that can follow "set".

@@ -10,7 +10,7 @@ pub const PROFILE: Profile = Profile {
     title: "Salt formula",
     signs,
     runs_as: RunsAs::HostProcesses,
-    usual_key: keys::MASTER,
+    usual_key: |_| keys::MASTER,
     native_setting: "kubernetes:master:unschedulable: true in the pillar",
     undone_by: "A master that is replaced, or that registers again, comes back without the taint unless the pillar \
                 has it.",

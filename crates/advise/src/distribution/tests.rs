@@ -78,7 +78,7 @@ fn flags_and_json_spell_each_name_alike() {
         assert_eq!(json!(distribution), distribution.to_string());
         assert_eq!(distribution.to_string().to_uppercase().parse::<Distribution>().unwrap(), distribution);
     }
-    assert_eq!("kubespray".parse::<Distribution>().unwrap(), Kubeadm);
+    assert_eq!("okd".parse::<Distribution>().unwrap(), OpenShift);
     assert!("k4s".parse::<Distribution>().unwrap_err().to_string().contains("one of k0s, k3s, kops,"));
 }
 

@@ -5,6 +5,7 @@
 pub mod admission;
 mod distributions;
 mod hcl;
+mod kubectl;
 mod overrides;
 mod reservation;
 mod wanted;
@@ -12,6 +13,7 @@ mod wanted;
 use std::str::FromStr;
 
 use cluster::Taint;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -52,6 +54,7 @@ pub struct Export {
     pub files: Vec<File>,
     /// In order, for a cluster that is running.
     pub steps: Vec<Instruction>,
+    /// They start with the warnings of every file.
     pub notes: Vec<String>,
     /// Only for the admission guard.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,27 +68,21 @@ struct Native {
     /// The files that keep add-ons on the control plane.
     pub overrides: Vec<File>,
     /// How to put the files into effect.
-    pub configure: Instruction,
+    pub configure: Vec<Instruction>,
     /// What to do for a node that joins later.
     pub joins: &'static str,
     /// The order of taint, add-ons and joins on a cluster that is yet to be built.
     pub new_cluster: &'static str,
     /// Whether the setting also taints the nodes that exist.
     pub reaches_existing_nodes: bool,
-    /// Whether the setting brings the distribution's usual taint, whichever is asked for.
-    pub adds_usual_taint: bool,
     pub notes: Vec<String>,
 }
 
-impl Export {
-    /// Adds `flags` to each step that runs this subcommand, so that it is about the same cluster and nodes.
-    pub fn repeat_flags(&mut self, subcommand: &str, flags: &[String]) {
-        let start = format!("quarterdeck {subcommand} ");
-        let commands = self.steps.iter_mut().flat_map(|step| &mut step.commands);
-        for command in commands.filter(|command| command.starts_with(&start)) {
-            command.extend(flags.iter().map(|flag| format!(" {}", shell::word(flag))));
-        }
-    }
+/// The flags that give the commands in the steps the same cluster, nodes and policy.
+#[derive(Default)]
+pub struct SameCluster {
+    pub plan_flags: Vec<String>,
+    pub apply_flags: Vec<String>,
 }
 
 impl FromStr for Target {
@@ -100,11 +97,16 @@ impl FromStr for Target {
 }
 
 /// With no `survey`, the export fits a stock installation.
-pub fn export(target: Target, policy: &Policy, survey: Option<&Survey>) -> Result<Export, ExportError> {
+pub fn export(
+    target: Target,
+    policy: &Policy,
+    survey: Option<&Survey>,
+    same: &SameCluster,
+) -> Result<Export, ExportError> {
     match target {
         Target::Admission(options) => Ok(admission::export(&options, survey)?),
         Target::Distribution(Distribution::Managed) => Ok(for_a_managed_service()),
-        Target::Distribution(distribution) => Ok(for_a_distribution(Wanted::new(distribution, policy, survey)?)),
+        Target::Distribution(distribution) => Ok(for_a_distribution(Wanted::new(distribution, policy, survey)?, same)),
     }
 }
 
@@ -114,38 +116,42 @@ fn for_a_managed_service() -> Export {
     Export { target, summary, taint: None, files: Vec::new(), steps: Vec::new(), notes: Vec::new(), guard: None }
 }
 
-fn for_a_distribution(mut wanted: Wanted) -> Export {
+fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
     let distribution = wanted.distribution;
     let mut native = distributions::native(&mut wanted);
     native.overrides.extend(overrides::script(&mut wanted));
     let (title, reserved) = (distribution.title(), wanted.reservation.to_string());
     let (summary, steps) = match &wanted.taint {
         Some(taint) => {
-            wanted.notes.extend(lasting_notes(distribution, taint, &native));
+            wanted.notes.push(format!("On a new cluster: {}", native.new_cluster));
+            wanted.notes.push(format!("What undoes it: {}", distribution.undone_by()));
             let summary =
                 format!("{title}: keep {taint} on the control plane, and reserve {reserved} on each node of it.");
-            (summary, steps(&wanted, taint, &native))
+            (summary, steps(&wanted, taint, &native, same))
         }
         None => {
             let why = "On a single node a taint would leave applications nowhere to run";
             let limits =
                 Instruction::new("Give every application a memory limit: a request alone does not hold it back.");
-            (format!("{title}: reserve {reserved}. {why}."), vec![native.configure.clone(), limits])
+            (format!("{title}: reserve {reserved}. {why}."), [native.configure, vec![limits]].concat())
         }
     };
+    let files = [native.files, native.overrides].concat();
+    let warnings = files.iter().flat_map(|file| &file.warnings).unique().map(|each| format!("Warning: {each}"));
+    let notes = warnings.chain(native.notes).chain(wanted.notes).collect();
     Export {
         target: distribution.to_string(),
         summary,
         taint: wanted.taint.as_ref().map(Taint::to_string),
-        files: [native.files, native.overrides].concat(),
+        files,
         steps,
-        notes: [native.notes, wanted.notes].concat(),
+        notes,
         guard: None,
     }
 }
 
 /// Add-ons come before the taint, so that none is ever without a node, and reservations after the pods have moved.
-fn steps(wanted: &Wanted, taint: &Taint, native: &Native) -> Vec<Instruction> {
+fn steps(wanted: &Wanted, taint: &Taint, native: &Native, same: &SameCluster) -> Vec<Instruction> {
     let workers = (!wanted.has_worker).then(|| {
         Instruction::new("Join a worker, if there is none: applications and some add-ons need an untainted node.")
     });
@@ -157,33 +163,15 @@ fn steps(wanted: &Wanted, taint: &Taint, native: &Native) -> Vec<Instruction> {
         _ if wanted.cluster.is_some() => "Leave the add-ons as they are: there is no override to apply.".to_owned(),
         _ => "Run export again on the cluster, to learn which add-ons need an override.".to_owned(),
     };
-    let flag = format!("--taint {}", shell::word(&taint.to_string()));
-    let look = Instruction::new("See what the taint would do.").run(format!("quarterdeck plan {flag}"));
+    let taint = shell::word(&taint.to_string());
+    let words = |flags: &[String]| flags.iter().map(|flag| format!(" {}", shell::word(flag))).join("");
+    let plan = format!("quarterdeck plan --taint {taint}{}", words(&same.plan_flags));
     let now = match native.reaches_existing_nodes {
-        true => look,
-        false => Instruction {
-            text: "Taint the existing nodes, which no setting reaches, and move applications off.".into(),
-            ..look
-        }
-        .run(format!("quarterdeck apply {flag} --move")),
+        true => Instruction::new("See what the taint would do.").run(plan),
+        false => Instruction::new("Taint the existing nodes, which no setting reaches, and move applications off.")
+            .run(plan)
+            .run(format!("quarterdeck apply --taint {taint} --move{}", words(&same.apply_flags))),
     };
-    let rest = [Instruction::new(add_ons), now, native.configure.clone(), Instruction::new(native.joins)];
-    workers.into_iter().chain(rest).collect()
-}
-
-fn lasting_notes(distribution: Distribution, taint: &Taint, native: &Native) -> Vec<String> {
-    let usual = distribution.usual_taint();
-    let second = (native.adds_usual_taint && usual != *taint).then(|| {
-        let title = distribution.title();
-        match taint.takes_the_place_of(&usual) {
-            true => format!(
-                "{title} sets {usual} itself, and a node that has {taint} too cannot register. So the files leave \
-                 that out: choose another key."
-            ),
-            false => format!("{title} sets {usual} as well. Check that too: quarterdeck plan --taint {usual}"),
-        }
-    });
-    let rest =
-        [format!("On a new cluster: {}", native.new_cluster), format!("What undoes it: {}", distribution.undone_by())];
-    second.into_iter().chain(rest).collect()
+    let first = workers.into_iter().chain([Instruction::new(add_ons), now]);
+    first.chain(native.configure.iter().cloned()).chain([Instruction::new(native.joins)]).collect()
 }

@@ -4,7 +4,8 @@ use cluster::{Cluster, Taint, Toleration, Workload, WorkloadType};
 use serde_json::{Value, json};
 
 use super::Wanted;
-use crate::instructions::{File, shell};
+use super::kubectl::{self, Write};
+use crate::instructions::File;
 use crate::plan::{FixType, Outcome, Outlook, Plan};
 use crate::{ObjectRef, Survey};
 
@@ -36,6 +37,10 @@ pub(super) fn needed<'a>(
         };
         if outlook.fix.is_none() && outlook.outcome_without_fix == Outcome::Breaks {
             notes.push(format!("{} breaks, and no override is known to cure it.", outlook.workload));
+            continue;
+        }
+        if outlook.fix.is_none() && cluster.spec_of(workload).is_some_and(|spec| spec.tolerates(taint)) {
+            notes.push(format!("{} leaves the control plane although it tolerates the taint.", outlook.workload));
             continue;
         }
         let spread_fix = outlook.fix.as_ref().filter(|fix| fix.r#type == FixType::HonorTaints);
@@ -76,26 +81,25 @@ fn own_tolerations(cluster: &Cluster, workload: &Workload) -> Vec<Toleration> {
 
 /// A script that patches whatever no native setting covers. Each patch may run twice.
 pub(super) fn script(wanted: &mut Wanted) -> Option<File> {
-    let mut lines = Vec::new();
+    let mut writes = Vec::new();
     for each in std::mem::take(&mut wanted.overrides) {
         let (name, warning) = (ObjectRef::from(each.workload), &each.warning);
-        match each.command() {
-            Some(command) => {
-                lines.extend([String::new(), shell::comment(format!("{name}. {warning}").trim_end()), command])
-            }
+        match each.patch() {
+            Some(write) => writes.push(write),
             None => wanted
                 .notes
                 .push(format!("{name} needs an override that kubectl cannot give. {warning}").trim_end().to_owned()),
         }
     }
-    let purpose = "Run it with kubectl pointed at the cluster. Each patch restarts its workload; a comment says \
-                   what may revert it.";
-    (!lines.is_empty()).then(|| shell::script("patch-add-ons.sh", purpose, lines))
+    let purpose = "Run it with kubectl pointed at the cluster. A comment says what may revert each patch.";
+    let warning = "Each patch restarts its workload, and sets the whole list of tolerations as it was read: export \
+                   again if one has changed since.";
+    (!writes.is_empty()).then(|| kubectl::script("patch-add-ons.sh", purpose, &writes).warn([warning]))
 }
 
 impl Override<'_> {
     /// `None` where a patch is refused, as for a Job, or would be taken back at once by an operator.
-    fn command(&self) -> Option<String> {
+    fn patch(&self) -> Option<Write> {
         let workload = self.workload;
         let template = json!({"spec": {"template": {"spec": {"tolerations": self.tolerations}}}});
         let (kind, tolerate) = match workload.r#type {
@@ -107,10 +111,13 @@ impl Override<'_> {
             _ => return None,
         };
         let (style, patch) = self.spread_patch.as_ref().map_or(("merge", &tolerate), |patch| ("json", patch));
-        let words =
-            [format!("{kind}/{}", workload.name), format!("--namespace={}", workload.namespace), patch.to_string()];
-        let [target, namespace, patch] = words.map(|word| shell::word(&word));
-        Some(format!("kubectl patch {target} {namespace} --type={style} --patch {patch}"))
+        Some(Write {
+            remark: format!("{}. {}", ObjectRef::from(workload), self.warning),
+            verb: "patch",
+            object: format!("{kind}/{}", workload.name),
+            namespace: workload.namespace.to_string(),
+            arguments: vec![format!("--type={style}"), "--patch".to_owned(), patch.to_string()],
+        })
     }
 
     /// Sets `tolerations` in Helm values, under `section` unless that is empty.

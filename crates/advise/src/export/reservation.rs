@@ -32,6 +32,11 @@ fn memory(list: &ResourceList) -> Option<i64> {
 impl Reservation {
     /// A control plane of host processes has no requests to protect it, so it gets a quarter of the smallest node.
     pub(super) fn new(distribution: Distribution, control_plane: &[&Node]) -> Self {
+        if distribution == Distribution::OpenShift {
+            // A master reserves one such share by default, so no less than two is worth a reboot.
+            let share = Share { millicores: 500, mebibytes: 1024 };
+            return Self { kube: share, system: share };
+        }
         let smallest = control_plane.iter().copied().filter_map(|node| memory(&node.status.capacity)).min();
         let quarter = smallest.map_or(1536, |mebibytes| ((mebibytes / 4 + 128) / 256 * 256).clamp(512, 2048));
         let kube = match distribution.runs_as_host_processes() {
@@ -79,23 +84,22 @@ impl Reservation {
         let nodes: NodeSet = survey.control_plane.nodes.iter().filter(overflows).collect();
         (!nodes.is_empty()).then(|| {
             format!(
-                "Warning: the pods now on {} request more than would be left. Move some first, or reserve less: a \
+                "The pods now on {} request more than would be left. Move some first, or reserve less: a \
                  restarted kubelet turns away those that no longer fit.",
                 some_of(cluster.node_names(&nodes))
             )
         })
     }
 
-    pub(super) fn notes(self, control_plane: &[&Node]) -> Vec<String> {
+    /// Our amounts replace those that a node has, and so may lower them.
+    pub(super) fn no_gain(self, control_plane: &[&Node]) -> Option<String> {
         let held_back = |node: &Node| Some(memory(&node.status.capacity)? - memory(&node.status.allocatable)?);
         let nodes = control_plane.iter().copied();
         let enough: Vec<_> =
             nodes.filter(|node| held_back(node) >= Some(self.total().mebibytes)).map(Node::name).collect();
-        let keep = (!enough.is_empty()).then(|| {
+        (!enough.is_empty()).then(|| {
             format!("At least this much memory is held back already on {}: keep your own amounts.", some_of(enough))
-        });
-        let caution = "The reserved amounts are a start: raise them to what the control plane uses at its busiest.";
-        keep.into_iter().chain([caution.to_owned()]).collect()
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use cluster::{Cluster, LabelSelector, Node, Taint, Version, Workload};
 use super::overrides::{self, Override};
 use super::reservation::Reservation;
 use crate::distribution::Distribution;
+use crate::instructions::File;
 use crate::plan::{self, BlockerCode, PlanError, Request};
 use crate::words::count;
 use crate::{Policy, Survey};
@@ -23,6 +24,12 @@ pub struct Wanted<'a> {
     pub(super) has_worker: bool,
     /// Those that no native setting has taken yet.
     pub(super) overrides: Vec<Override<'a>>,
+    /// For each file that sets the taint.
+    pub(super) taint_warnings: Vec<String>,
+    /// For each file that reserves resources.
+    pub(super) reservation_warnings: Vec<String>,
+    /// What else the distribution's usual setting would do to this cluster.
+    pub(super) side_effect: Option<String>,
     pub(super) notes: Vec<String>,
 }
 
@@ -37,20 +44,27 @@ impl<'a> Wanted<'a> {
         let mut wanted = Self {
             distribution,
             cluster: survey.map(|survey| survey.cluster),
-            is_stock: survey.is_none_or(|survey| survey.distribution() != distribution),
-            taint: Some(policy.taint.clone().unwrap_or_else(|| distribution.usual_taint())),
+            is_stock: survey.is_none_or(|survey| survey.distribution().detected_as() != distribution.detected_as()),
+            taint: None,
             reservation: Reservation::new(distribution, &control_plane),
             control_plane,
             selector: policy.control_plane_selector.clone(),
             has_worker: false,
             overrides: Vec::new(),
+            taint_warnings: Vec::new(),
+            reservation_warnings: Vec::new(),
+            side_effect: None,
             notes: Vec::new(),
         };
+        wanted.taint = Some(policy.taint.clone().unwrap_or_else(|| wanted.usual_taint()));
         if let Some(survey) = survey {
             wanted.fit_to(survey)?;
-            wanted.notes.extend(wanted.reservation.overflow(survey));
+            wanted.side_effect = distribution.side_effect(survey.cluster, &survey.control_plane.nodes);
+            wanted.reservation_warnings.extend(wanted.reservation.overflow(survey));
         }
-        wanted.notes.extend(wanted.reservation.notes(&wanted.control_plane));
+        wanted.reservation_warnings.extend(wanted.reservation.no_gain(&wanted.control_plane));
+        let caution = "The reserved amounts are a start: raise them to what the control plane uses at its busiest.";
+        wanted.notes.push(caution.to_owned());
         if !policy.labels.is_empty() {
             wanted
                 .notes
@@ -61,7 +75,7 @@ impl<'a> Wanted<'a> {
 
     fn fit_to(&mut self, survey: &Survey<'a>) -> Result<(), PlanError> {
         let (nodes, found) = (survey.cluster.nodes.len(), survey.distribution());
-        if found != self.distribution && found != Distribution::Unknown {
+        if self.is_stock && found != Distribution::Unknown {
             self.notes.push(format!("This cluster looks like {}, not {}.", found.title(), self.distribution.title()));
         }
         if survey.control_plane.nodes.is_empty() {
@@ -82,12 +96,12 @@ impl<'a> Wanted<'a> {
         self.taint = plan.taint.as_ref().and_then(|text| text.parse().ok()).or(self.taint.take());
         self.has_worker = plan.blockers.iter().all(|blocker| blocker.code != BlockerCode::NoWorker);
         if nodes == 1 {
-            self.notes.push(
+            self.taint_warnings.push(
                 "This cluster has a single node: until a worker joins, reserve resources and do not taint.".to_owned(),
             );
         } else if !plan.safe {
             let blockers = count(plan.blockers.len(), "blocker");
-            self.notes.push(format!("This taint is not safe yet: `quarterdeck plan` lists {blockers}."));
+            self.taint_warnings.push(format!("This taint is not safe yet: `quarterdeck plan` lists {blockers}."));
         }
         if let Some(taint) = &self.taint {
             self.overrides = overrides::needed(survey, &plan, taint, &mut self.notes);
@@ -95,8 +109,51 @@ impl<'a> Wanted<'a> {
         Ok(())
     }
 
-    pub fn version(&self) -> Version {
-        self.cluster.map_or(Version::NEWEST, Cluster::version)
+    /// `None` where no cluster was read, or it names no version.
+    pub fn version(&self) -> Option<Version> {
+        let cluster = self.cluster?;
+        let kubelets = cluster.nodes.iter().map(|node| node.status.node_info.kubelet_version.as_str());
+        let is_named =
+            kubelets.chain(cluster.coverage.server_version.as_deref()).any(|it| Version::parse(it).is_some());
+        is_named.then(|| cluster.version())
+    }
+
+    /// Whether the whole control plane has a change that came with these patch releases, given as minor and patch
+    /// numbers, oldest first. `None` where its versions are not known.
+    pub fn runs_at_least(&self, releases: &[(u32, u32)]) -> Option<bool> {
+        let release_of = |node: &&Node| {
+            let text = &node.status.node_info.kubelet_version;
+            let patch = text.split('.').nth(2)?.split(['+', '-']).next()?.parse::<u32>().ok()?;
+            Some((Version::parse(text)?.0, patch))
+        };
+        let has_it = |release: (u32, u32)| match releases.iter().find(|first| first.0 == release.0) {
+            Some(first) => release >= *first,
+            None => releases.last().is_some_and(|last| release > *last),
+        };
+        self.control_plane.iter().filter_map(release_of).map(has_it).min().filter(|_| !self.is_stock)
+    }
+
+    pub fn usual_taint(&self) -> Taint {
+        self.distribution.usual_taint(self.version().unwrap_or(Version::NEWEST))
+    }
+
+    /// For a distribution that sets its usual taint whichever is asked for.
+    pub fn warn_of_usual_taint(&mut self) {
+        let (title, usual) = (self.distribution.title(), self.usual_taint());
+        let warning = match self.taint.as_ref().filter(|&taint| *taint != usual) {
+            None => return,
+            Some(taint) if taint.takes_the_place_of(&usual) => format!(
+                "{title} sets {usual} itself, and a node with two taints of that key and effect cannot register. So the \
+                 taint that was asked for is left out: choose another key."
+            ),
+            Some(_) => format!("{title} sets {usual} as well. Check that too: quarterdeck plan --taint {usual}"),
+        };
+        self.taint_warnings.push(warning);
+    }
+
+    /// Gives a file that sets the taint and reserves resources the warnings of both.
+    pub fn with_warnings(&self, file: File) -> File {
+        file.warn(&self.taint_warnings).warn(&self.reservation_warnings)
     }
 
     /// The taint, and those that the whole control plane has, for settings whose list replaces the one before.

@@ -14,7 +14,12 @@ pub struct File {
     pub syntax: Syntax,
     /// What to do with it.
     pub purpose: String,
+    /// What it can break, and which versions it is for.
+    pub warnings: Vec<String>,
+    /// It starts with the purpose and the warnings, as comments.
     pub content: String,
+    #[serde(skip)]
+    body: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -33,8 +38,18 @@ pub struct Instruction {
 }
 
 impl File {
-    pub(crate) fn new(path: impl Into<String>, syntax: Syntax, purpose: &str, content: String) -> Self {
-        Self { path: path.into(), syntax, purpose: purpose.to_owned(), content }
+    pub(crate) fn new(path: impl Into<String>, syntax: Syntax, purpose: &str, body: String) -> Self {
+        let (path, purpose) = (path.into(), purpose.to_owned());
+        Self { path, syntax, purpose, warnings: Vec::new(), content: String::new(), body }.warn([""; 0])
+    }
+
+    /// The one way to warn of a file: as comments, the warnings go wherever the file goes.
+    pub(crate) fn warn(mut self, warnings: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.warnings.extend(warnings.into_iter().map(Into::into));
+        let start = if self.syntax == Syntax::Shell { "#!/usr/bin/env bash\n" } else { "" };
+        let warnings = self.warnings.iter().map(|warning| format!("#\n{}\n", comment(&format!("Warning: {warning}"))));
+        self.content = format!("{start}{}\n{}{}", comment(&self.purpose), warnings.format(""), self.body);
+        self
     }
 
     pub(crate) fn yaml(path: impl Into<String>, purpose: &str, documents: &[Value]) -> Self {
@@ -50,6 +65,19 @@ impl File {
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or(&self.path)
     }
+}
+
+/// Lines of comment, in YAML, HCL or Bash, that no text can break out of.
+pub(crate) fn comment(text: &str) -> String {
+    let printable = |letter: char| match letter {
+        // Salt runs a pillar through Jinja first, comments included.
+        '{' => r"\x7b".to_owned(),
+        ' '..='~' => letter.to_string(),
+        _ => letter.escape_default().to_string(),
+    };
+    let options = textwrap::Options::new(100).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let text: String = text.chars().map(printable).collect();
+    textwrap::fill(&text, options.initial_indent("# ").subsequent_indent("# "))
 }
 
 impl Instruction {

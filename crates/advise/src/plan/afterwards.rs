@@ -74,7 +74,7 @@ fn isolated(stage: &Stage, forecast: &Forecast, node: &Node) -> Node {
     let mut node = node.clone();
     let others = node.spec.taints.iter().filter(|other| !forecast.taint().takes_the_place_of(other));
     node.spec.taints = others.chain([forecast.taint()]).cloned().collect();
-    node.metadata.labels = node.metadata.labels.merged(&stage.survey.policy.labels);
+    node.metadata.labels = stage.survey.labels_when_isolated(&node.metadata.labels);
     node
 }
 

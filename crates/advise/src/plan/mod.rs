@@ -114,7 +114,7 @@ fn nodes_to_isolate(survey: &Survey, request: &Request) -> Result<NodeSet, PlanE
 
 /// `None` where the plan changes no label.
 fn labelled_model<'a>(survey: &Survey<'a>, nodes: &NodeSet) -> Option<Model<'a>> {
-    let labels = &survey.policy.labels;
-    let is_missing = nodes.iter().any(|node| !labels.is_subset_of(&survey.cluster[node].metadata.labels));
-    is_missing.then(|| Model::with_labels(survey.cluster, nodes, labels))
+    let relabel = |own: &cluster::Labels| survey.labels_when_isolated(own);
+    let changes = nodes.iter().map(|node| &survey.cluster[node].metadata.labels).any(|own| relabel(own) != *own);
+    changes.then(|| Model::with_labels(survey.cluster, nodes, relabel))
 }

@@ -46,6 +46,7 @@ pub(super) fn notes(stage: &Stage, forecast: &Forecast) -> Vec<String> {
         ),
         _ => {}
     }
+    notes.extend(stage.survey.distribution().side_effect(cluster, &stage.nodes));
     let is_service_lb = |&id: &cluster::WorkloadId| {
         cluster.sample_of(&cluster[id]).is_some_and(|(labels, _)| labels.has(SERVICE_LB_NAME))
     };

@@ -6,6 +6,7 @@ use simulate::isolation::Fixes;
 
 use super::forecast::{Forecast, Stage};
 use super::{Alternative, Outcome};
+use crate::Survey;
 use crate::words::count;
 
 pub(super) struct TaintChoice<'a> {
@@ -15,10 +16,11 @@ pub(super) struct TaintChoice<'a> {
     pub alternatives: Vec<Alternative>,
 }
 
-/// In order of preference.
-fn usual_taints() -> [Taint; 3] {
-    [(keys::CONTROL_PLANE, ""), (keys::MASTER, ""), (keys::CRITICAL_ADDONS_ONLY, "true")]
-        .map(|(key, value)| Taint::new(key, value, Effect::NoSchedule))
+/// In order of preference, which starts with the one that the distribution sets itself.
+fn usual_taints(survey: &Survey) -> impl Iterator<Item = Taint> {
+    let common = [(keys::CONTROL_PLANE, ""), (keys::MASTER, ""), (keys::CRITICAL_ADDONS_ONLY, "true")]
+        .map(|(key, value)| Taint::new(key, value, Effect::NoSchedule));
+    [survey.distribution().usual_taint(survey.cluster.version())].into_iter().chain(common)
 }
 
 pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> TaintChoice<'a> {
@@ -28,7 +30,7 @@ pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> Taint
         (carried(stage), "the control plane already carries it"),
     ];
     let settled = settled.into_iter().find_map(|(taint, reason)| Some((taint?, reason.to_owned())));
-    let candidates = settled.iter().map(|(taint, _)| taint.clone()).chain(usual_taints()).unique();
+    let candidates = settled.iter().map(|(taint, _)| taint.clone()).chain(usual_taints(stage.survey)).unique();
 
     let (mut forecasts, mut alternatives) = (Vec::<Forecast>::new(), Vec::new());
     for taint in candidates {
@@ -49,6 +51,10 @@ pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> Taint
                 count(fewest, "workload"),
                 alternatives[0].breaks.len()
             )
+        }
+        _ if forecast.taint().key != keys::CONTROL_PLANE => {
+            let title = stage.survey.distribution().title();
+            format!("it is the key that {title} sets, and no other usual key breaks fewer workloads")
         }
         _ => "it is the standard key, and no other usual key breaks fewer workloads".to_owned(),
     });

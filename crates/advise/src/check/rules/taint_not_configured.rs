@@ -31,8 +31,9 @@ fn run(context: &CheckContext, notes: &mut Notes) {
     });
     let (cases, setting): (Vec<_>, _) = (by_hand.collect(), distribution.native_setting());
     // These installers taint the control plane unless they are told not to.
-    let is_default = matches!(distribution, Distribution::Kubeadm | Distribution::Kops | Distribution::OpenShift)
-        && context.control_plane_taints().iter().all(|taint| taint.key.starts_with("node-role.kubernetes.io/"));
+    let is_default =
+        matches!(distribution.detected_as(), Distribution::Kubeadm | Distribution::Kops | Distribution::OpenShift)
+            && context.control_plane_taints().iter().all(|taint| taint.key.starts_with("node-role.kubernetes.io/"));
     match configured.contains(&ConfiguredTaints::NotVisible) {
         true if !is_default => notes.unknown(format!(
             "Whether a new control-plane node would get the taint is unknown: the API does not show its \

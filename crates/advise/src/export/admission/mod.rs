@@ -108,11 +108,15 @@ pub(super) fn export(options: &GuardOptions, survey: Option<&Survey>) -> Result<
 
     let verb = if guard.mode == Mode::Deny { "denies" } else { "warns of" };
     let purpose = "Apply it with kubectl. Deleting it turns the guard off.";
+    let denied = (guard.mode == Mode::Deny && !guard.would_deny.is_empty()).then(|| {
+        format!("It denies the next pods of {}.", some_of(guard.would_deny.iter().map(|each| &each.workload)))
+    });
+    let file = File::yaml(FILE, purpose, &manifest::objects(&guard, &taint, &nodes)).warn(denied).warn(unread(cluster));
     Ok(Export {
         target: TARGET.to_owned(),
         summary: format!("An admission guard that {verb} pods that tolerate {taint} or name {}.", some_of(&nodes)),
         taint: Some(taint.to_string()),
-        files: vec![File::yaml(FILE, purpose, &manifest::objects(&guard, &taint, &nodes))],
+        files: vec![file],
         steps: steps(&guard),
         notes: notes(cluster, &taint),
         guard: Some(guard),
@@ -200,15 +204,18 @@ fn steps(guard: &Guard) -> Vec<Instruction> {
     }
 }
 
+fn unread(cluster: &Cluster) -> Option<String> {
+    (!cluster.has_read(Kind::DaemonSet))
+        .then(|| "The input has no DaemonSet. If the cluster has any, exceptions may be missing.".to_owned())
+}
+
 fn notes(cluster: &Cluster, taint: &Taint) -> Vec<String> {
-    let unread = (!cluster.has_read(Kind::DaemonSet))
-        .then(|| "The input has no DaemonSet. If the cluster has any, exceptions may be missing.".to_owned());
     let soft = (!taint.is_hard()).then(|| format!("{taint} keeps no pod off, with or without the guard."));
     let always = [
         "It knows the control-plane nodes by name: export it again when they change.",
         "It judges pods. A Deployment is still accepted, and its ReplicaSet then reports FailedCreate.",
     ];
-    unread.into_iter().chain(soft).chain(always.map(str::to_owned)).collect()
+    unread(cluster).into_iter().chain(soft).chain(always.map(str::to_owned)).collect()
 }
 
 #[cfg(test)]

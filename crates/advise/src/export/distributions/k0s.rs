@@ -1,36 +1,54 @@
 //! k0s: the flags of `k0s install controller`.
+//!
+//! No worker profile: only the leader publishes one, and a controller that does not find its profile exits.
 
-use serde_json::json;
+use cluster::keys;
 
+use crate::distribution::k0s::CONTROL_PLANE_KEY_FROM;
 use crate::export::{Native, Wanted};
-use crate::instructions::{File, Instruction, shell};
+use crate::instructions::{Instruction, shell};
+
+const REPLACES_THE_SERVICE: &str = "It replaces the service and all its flags. Pass the others that you have, such as \
+    --config, --data-dir, --token-file and --single: without --single, a controller that had it starts an empty etcd. \
+    Pass neither --no-taints nor a taint that is here already, and add your own kubelet flags to the list in the script.";
 
 pub fn export(wanted: &mut Wanted) -> Native {
-    let profile = json!({"name": "control-plane", "values": wanted.reservation.fields()});
-    let config = json!({
-        "apiVersion": "k0s.k0sproject.io/v1beta1", "kind": "ClusterConfig",
-        "spec": {"workerProfiles": [profile]},
-    });
-    let taint_flag = match &wanted.taint {
+    let usual = wanted.usual_taint();
+    let taint_flags = match wanted.taint.clone() {
         None => " --no-taints".to_owned(),
-        Some(taint) if taint.takes_the_place_of(&wanted.distribution.usual_taint()) => String::new(),
-        Some(taint) => format!(" --taints={}", shell::word(&taint.to_string())),
+        // k0s sets one of the role keys itself, and a later version the other, which would then be there twice.
+        Some(taint) if [keys::MASTER, keys::CONTROL_PLANE].contains(&&*taint.key) && taint.key != usual.key => {
+            format!(" --no-taints --taints={}", shell::word(&taint.to_string()))
+        }
+        Some(taint) => {
+            wanted.warn_of_usual_taint();
+            let is_set = taint.takes_the_place_of(&usual);
+            if is_set { String::new() } else { format!(" --taints={}", shell::word(&taint.to_string())) }
+        }
     };
-    let flags = "--force --config /etc/k0s/k0s.yaml --enable-worker --profile control-plane";
-    let install = format!(r#"k0s install controller {flags}{taint_flag} "$@""#);
-    let for_script = "Run it as root on each controller that is also a node, with your other flags as its arguments.";
+    let reserved = shell::word(&wanted.reservation.arguments().map(|argument| format!("--{argument}")).join(" "));
+    let install =
+        format!(r#"k0s install controller --force --enable-worker{taint_flags} --kubelet-extra-args={reserved} "$@""#);
+    let versions = (wanted.version().is_none() && !taint_flags.contains("--no-taints")).then(|| {
+        format!(
+            "This is for k0s {CONTROL_PLANE_KEY_FROM} and later. Older versions set the key {} instead of {}.",
+            keys::MASTER,
+            keys::CONTROL_PLANE
+        )
+    });
+    let purpose = "Run it as root on each controller that is also a node, with your other flags as its arguments.";
+    let script = shell::script("install-controller.sh", purpose, [install]).warn([REPLACES_THE_SERVICE]).warn(versions);
     Native {
-        files: vec![
-            File::yaml("/etc/k0s/k0s.yaml", "Add this profile on each controller.", &[config]),
-            shell::script("install-controller.sh", for_script, [install]),
+        files: vec![wanted.with_warnings(script)],
+        configure: vec![
+            Instruction::new("Note the service's flags, and install it anew, one controller at a time.")
+                .run("systemctl cat k0scontroller")
+                .run("sudo k0s stop")
+                .run("sudo bash install-controller.sh OTHER_FLAGS")
+                .run("sudo k0s start"),
         ],
-        configure: Instruction::new("Change k0s.yaml, and install the service anew, one controller at a time.")
-            .run("sudo k0s stop")
-            .run("sudo bash install-controller.sh")
-            .run("sudo k0s start"),
-        joins: "Install each new controller with the same flags, and never with --no-taints.",
+        joins: "Install each new controller with the same script, and its --token-file.",
         new_cluster: "leave out --enable-worker. A plain controller is no node, and needs no taint.",
-        adds_usual_taint: true,
         ..Native::default()
     }
 }

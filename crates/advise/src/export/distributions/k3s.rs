@@ -20,15 +20,22 @@ pub fn export(program: &Program, wanted: &mut Wanted) -> Native {
                    the list of the same name.";
     let never_delete = "node-taint acts only when a server first registers. Never delete a server's Node to make it \
                         register again: that removes its etcd member.";
+    let thresholds = "eviction-hard replaces every threshold that you have. Here it keeps the defaults for disks, and \
+                      adds one for memory, below which pods are evicted.";
+    let file = File::yaml(format!("/etc/rancher/{}/config.yaml", program.name), purpose, &[configuration])
+        .warn(wanted.taint.as_ref().map(|_| never_delete))
+        .warn([thresholds]);
     Native {
-        files: vec![File::yaml(format!("/etc/rancher/{}/config.yaml", program.name), purpose, &[configuration])],
         overrides: k3s_charts::overrides(program, wanted),
-        configure: Instruction::new("Change config.yaml and restart, one server at a time.")
-            .run(format!("sudo systemctl restart {}", program.service)),
+        files: vec![wanted.with_warnings(file)],
+        configure: vec![
+            Instruction::new("Change config.yaml and restart, one server at a time.")
+                .run(format!("sudo systemctl restart {}", program.service)),
+        ],
         joins: "Give each new server the same config.yaml before it first starts. Agents get no node-taint.",
         new_cluster: "set node-taint before each server first starts, then join agents. Charts such as the ingress \
                       controller install only once an untainted agent is there.",
-        notes: wanted.taint.iter().map(|_| never_delete.to_owned()).chain(k3s_charts::note(wanted)).collect(),
+        notes: k3s_charts::note(wanted).into_iter().collect(),
         ..Native::default()
     }
 }

@@ -12,14 +12,15 @@ const JOIN_WARNING: &str = "`microk8s join` copies the kubelet flags of the node
 pub fn export(wanted: &mut Wanted) -> Native {
     Native {
         files: wanted.taint.iter().map(|taint| taint_script(wanted, taint)).chain([reserve_script(wanted)]).collect(),
-        configure: Instruction::new("Reserve resources, one control-plane node at a time: its API server restarts.")
-            .run("sudo bash reserve-resources.sh"),
+        configure: vec![
+            Instruction::new("Reserve resources, one control-plane node at a time: its API server restarts.")
+                .run("sudo bash reserve-resources.sh"),
+        ],
         joins: "Join workers with `microk8s join --worker`, and lower the reservations that they inherit. Taint \
                 each new control-plane node after it has joined: run taint-control-plane.sh, or leave it to \
                 `quarterdeck controller`.",
         new_cluster: "form the cluster and join the workers first, and taint afterwards. Add-ons can be enabled \
                       before or after, once there is a worker.",
-        notes: vec![format!("Warning: {JOIN_WARNING}")],
         ..Native::default()
     }
 }
@@ -30,7 +31,7 @@ fn taint_script(wanted: &Wanted, taint: &Taint) -> File {
     let command = format!("microk8s kubectl taint nodes --selector={selector} --overwrite {taint}");
     let purpose =
         "Run it on any control-plane node, each time one has joined. It checks nothing; `quarterdeck apply` does.";
-    shell::script("taint-control-plane.sh", purpose, [shell::comment(JOIN_WARNING), command])
+    shell::script("taint-control-plane.sh", purpose, [command]).warn([JOIN_WARNING]).warn(&wanted.taint_warnings)
 }
 
 fn reserve_script(wanted: &Wanted) -> File {
@@ -41,5 +42,9 @@ fn reserve_script(wanted: &Wanted) -> File {
         format!(r#"printf '%s\n' "$others" {flags} > "$flags""#),
         "snap restart microk8s.daemon-kubelite".to_owned(),
     ];
-    shell::script("reserve-resources.sh", "Run it as root on each control-plane node.", lines)
+    let warning = "It restarts the node's API server along with its kubelet. Each node that joins through this one \
+                   inherits the amounts, workers included.";
+    shell::script("reserve-resources.sh", "Run it as root on each control-plane node, one at a time.", lines)
+        .warn([warning])
+        .warn(&wanted.reservation_warnings)
 }

@@ -6,6 +6,7 @@ mod k3s_charts;
 mod kops;
 mod kube_hetzner;
 mod kubeadm;
+mod kubespray;
 mod microk8s;
 mod openshift;
 mod salt;
@@ -25,7 +26,7 @@ pub(super) fn native(wanted: &mut Wanted) -> Native {
         Distribution::K3s => k3s::export(&K3S, wanted),
         Distribution::Kops => kops::export(wanted),
         Distribution::KubeHetzner => kube_hetzner::export(wanted),
-        Distribution::Kubeadm => kubeadm::export(wanted),
+        Distribution::Kubeadm | Distribution::Kubespray => kubeadm::export(wanted),
         Distribution::MicroK8s => microk8s::export(wanted),
         Distribution::OpenShift => openshift::export(wanted),
         Distribution::Rke2 => k3s::export(&RKE2, wanted),

@@ -6,8 +6,11 @@ use crate::instructions::Instruction;
 /// etcd's own procedure.
 pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
     resizing.step(
-        Instruction::new("Back up etcd, and copy the file off the machine.")
-            .run("etcdctl snapshot save etcd-backup.db"),
+        Instruction::new(
+            "Back up etcd, and copy the file off the machine. The settings point etcdctl at a member that stays.",
+        )
+        .run("export ETCDCTL_ENDPOINTS=https://ADDRESS:2379 ETCDCTL_CACERT=CA ETCDCTL_CERT=CERT ETCDCTL_KEY=KEY")
+        .run("etcdctl snapshot save etcd-backup.db"),
     );
     if resizing.grows() {
         resizing.each_member(|_| {

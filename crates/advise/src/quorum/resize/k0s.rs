@@ -16,10 +16,15 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         resizing.note("This needs etcd as the storage type, and no --single.");
     } else {
         resizing.each_member(|change| {
-            Instruction::new("If it is a node, drain and delete it. Remove it from etcd, then stop and reset it.")
-                .run_each([change.drain(), change.delete_node()])
+            let text = match change.is_down {
+                true => "It is down, so remove it on another controller, and make sure that it cannot start again.",
+                false => "If it is a node, drain and delete it. Remove it from etcd, then stop and reset it.",
+            };
+            let autopilot = "kubectl delete controlnode.autopilot.k0sproject.io --ignore-not-found";
+            Instruction::new(text)
+                .run_each([change.drain(), change.delete_node(), Some(format!("{autopilot} -- {}", change.node))])
                 .run("sudo k0s etcd leave --peer-address ADDRESS")
-                .run("sudo k0s stop && sudo k0s reset")
+                .run_each([(!change.is_down).then(|| "sudo k0s stop && sudo k0s reset".to_owned())])
         });
     }
     Ok(())

@@ -12,7 +12,7 @@ pub fn resize(program: &Program, resizing: &mut Resizing) -> Result<(), ResizeEr
     let kind = if is_default { DatastoreKind::Sqlite } else { resizing.datastore.kind };
     resizing.step(backup(name, kind));
     if !resizing.grows() {
-        resizing.each_member(|change| leave(service, change));
+        resizing.each_member(|change| leave(program, change));
         resizing
             .note("Before a server leaves, point whatever names it at another: server: settings, DNS and kubeconfigs.");
         return Ok(());
@@ -51,8 +51,9 @@ pub fn backup(name: &str, kind: DatastoreKind) -> Instruction {
 }
 
 /// Deleting the Node removes its etcd member, which takes a quorum: one of two must not be stopped first.
-pub fn leave(service: &str, change: &Change) -> Instruction {
-    let stop = Some(format!("sudo systemctl disable --now {service}"));
+pub fn leave(Program { name, service, .. }: &Program, change: &Change) -> Instruction {
+    // Stopping the service leaves its containers running, and on RKE2 etcd and the API server are among them.
+    let stop = Some(format!("sudo systemctl disable --now {service} && sudo {name}-killall.sh"));
     match change.members {
         _ if change.is_down => Instruction::new("Make sure that it cannot start again, and delete its Node.")
             .run_each([change.delete_node()]),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ResizeError, Resizing};
 use crate::distribution::kops::object;
-use crate::instructions::{File, Instruction};
+use crate::instructions::{File, Instruction, shell};
 use crate::quorum::kops_spec::{Addition, Spec};
 
 pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
@@ -67,11 +67,16 @@ fn edit(resizing: &Resizing, spec: Option<&Spec>) -> (File, Instruction) {
     };
     let cluster = object("Cluster", "CLUSTER", None, json!({"etcdClusters": etcd_clusters}));
     let documents: Vec<_> = [cluster].into_iter().chain(additions.iter().map(group)).collect();
+    let create = |each: &Addition| {
+        let subnet = shell::word(&format!("--subnet={}", each.zone.unwrap_or("SUBNET")));
+        Some(format!("kops create instancegroup --role=Master {subnet} -- {}", shell::word(&each.group)))
+    };
+    let subnets = "Each subnet is taken to be named after its zone. On Google Cloud, a group also needs --zone.";
     let purpose = "Append these members to each etcd cluster, and create these groups with the image and machine \
                    type of the others. For the whole spec, give quorum -f the output of `kops get all -o yaml`.";
     (
-        File::yaml("additions.yaml", purpose, &documents),
-        edit.run("kops create instancegroup GROUP --role Master").run("kops edit cluster"),
+        File::yaml("additions.yaml", purpose, &documents).warn([subnets]),
+        edit.run_each(additions.iter().map(create)).run("kops edit cluster"),
     )
 }
 

@@ -1,6 +1,6 @@
 //! MicroK8s, where dqlite chooses who votes.
 
-use super::{ResizeError, Resizing};
+use super::{Change, ResizeError, Resizing};
 use crate::instructions::Instruction;
 
 pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
@@ -16,10 +16,11 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         });
         resizing.note("A node that joins is not tainted: run `quarterdeck apply` again.");
     } else {
+        resizing.leave_names_open(|change| change.members == 1 && !change.is_down);
         resizing.each_member(|change| match change.is_down {
             true => Instruction::new("It is down, so force it out.")
                 .run(format!("microk8s remove-node {} --force", change.node)),
-            false => Instruction::new("Drain it, run leave on it, and remove it on another node.")
+            false => before_leaving(change)
                 .run_each([change.drain()])
                 .run("microk8s leave")
                 .run(format!("microk8s remove-node {}", change.node)),
@@ -32,4 +33,16 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         resizing.note("Nodes beyond the third are standbys and spares: they replace a failed voter, and add no vote.");
     }
     Ok(())
+}
+
+/// Of two nodes only one votes, and `microk8s leave` refuses on that one.
+fn before_leaving(change: &Change) -> Instruction {
+    let how = "Drain it, run leave on it, and remove it on another node.";
+    match change.members {
+        1 => Instruction::new(format!(
+            "Take the one that status does not list under datastore master nodes: the only voter cannot leave. {how}"
+        ))
+        .run("microk8s status"),
+        _ => Instruction::new(how),
+    }
 }

@@ -6,14 +6,16 @@ mod k3s;
 mod kops;
 mod kube_hetzner;
 mod kubeadm;
+mod kubespray;
 mod microk8s;
 mod openshift;
+mod recovery;
 mod salt;
 mod talos;
 
 use std::cmp::Reverse;
 
-use cluster::{Cluster, Text};
+use cluster::{Cluster, NodeId, Text, WorkloadType};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -23,8 +25,10 @@ use super::{Datastore, DatastoreKind, KopsError, Member, Size};
 
 use crate::distribution::Distribution;
 use crate::distribution::k3s::K3S;
+use crate::distribution::kubeadm::kubespray_hint;
 use crate::distribution::rke2::RKE2;
 use crate::instructions::{File, Instruction, shell};
+use crate::roles;
 use crate::words::{count, some_of};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -70,6 +74,9 @@ pub(crate) struct Change {
     /// How many members there are once it has happened.
     pub members: usize,
     title: String,
+    id: Option<NodeId>,
+    /// Those that make a plain drain refuse, since nothing would recreate them.
+    bare_pods: Vec<String>,
 }
 
 /// A resize that a distribution is filling in.
@@ -97,25 +104,35 @@ impl<'a> Resizing<'a> {
             _ if datastore.groups.is_empty() => return Err(ResizeError::NoMembers),
             _ => {}
         }
-        let change = |_| if from < to { Some(join(&mut members, zones)) } else { leave(&mut members) };
+        let change = |_| if from < to { Some(join(&mut members, zones)) } else { leave(&mut members, cluster) };
         let changes = (0..from.abs_diff(to)).filter_map(change).collect();
         let resize = Resize { from, to, documented: true, steps: Vec::new(), files: Vec::new(), notes: Vec::new() };
         Ok(Self { cluster, datastore, changes, members_after: members, resize })
     }
 
     pub(super) fn run(mut self, distribution: Distribution) -> Result<Resize, ResizeError> {
+        // Whoever installed the cluster does not run an etcd that is outside it.
+        let is_external = self.datastore.kind == DatastoreKind::ExternalEtcd;
+        let owner = if is_external { Distribution::Unknown } else { self.installer(distribution) };
+        if let Some(group) = self.datastore.groups.iter().find(|group| group.spare().is_none()) {
+            recovery::steps(&mut self, owner, group);
+            return Ok(self.resize);
+        }
         if self.changes.is_empty() {
             self.note(format!("The control plane already has {}.", count(self.resize.to, "member")));
             return Ok(self.resize);
         }
-        // Whoever installed the cluster does not run an etcd that is outside it.
-        let is_external = self.datastore.kind == DatastoreKind::ExternalEtcd;
-        let owner = if is_external { Distribution::Unknown } else { distribution };
         self.add_steps_of(owner)?;
         if self.resize.documented {
+            self.warn_of_pods();
             self.add_warnings();
         }
         Ok(self.resize)
+    }
+
+    fn installer(&self, distribution: Distribution) -> Distribution {
+        let has_hint = self.cluster.is_some_and(|cluster| kubespray_hint(cluster).is_some());
+        if distribution == Distribution::Kubeadm && has_hint { Distribution::Kubespray } else { distribution }
     }
 
     fn add_steps_of(&mut self, distribution: Distribution) -> Result<(), ResizeError> {
@@ -125,6 +142,7 @@ impl<'a> Resizing<'a> {
             Distribution::Kops => kops::resize(self),
             Distribution::KubeHetzner => kube_hetzner::resize(self),
             Distribution::Kubeadm => kubeadm::resize(self),
+            Distribution::Kubespray => kubespray::resize(self),
             Distribution::MicroK8s => microk8s::resize(self),
             Distribution::OpenShift => openshift::resize(self),
             Distribution::Rke2 => k3s::resize(&RKE2, self),
@@ -166,12 +184,12 @@ impl<'a> Resizing<'a> {
         }
     }
 
-    /// For an installer that chooses by itself which members leave.
-    pub fn leave_names_open(&mut self) {
-        for change in &mut self.changes {
-            (change.node, change.title, change.is_down) = ("NODE".to_owned(), "One of them leaves.".to_owned(), false);
+    /// For the members that we cannot name: the installer or the operator chooses which of them leave.
+    pub fn leave_names_open(&mut self, is_open: impl Fn(&Change) -> bool) {
+        for change in self.changes.iter_mut().filter(|change| is_open(change)) {
+            *change = Change::unnamed("One of them leaves.".to_owned(), None, change.members);
+            self.members_after.iter_mut().for_each(|member| member.zone = None);
         }
-        self.members_after.iter_mut().for_each(|member| member.zone = None);
     }
 
     pub fn file(&mut self, file: File) {
@@ -185,6 +203,32 @@ impl<'a> Resizing<'a> {
     pub fn undocumented(&mut self, why: &str) {
         self.resize.documented = false;
         self.note(why);
+    }
+
+    /// What goes for good with the nodes that leave.
+    fn warn_of_pods(&mut self) {
+        let Some(cluster) = self.cluster.filter(|_| !self.grows()) else { return };
+        let bare: Vec<_> = self.changes.iter().flat_map(|change| change.bare_pods.clone()).collect();
+        if !bare.is_empty() {
+            self.note(format!("These pods have no controller, and are deleted for good: {}.", some_of(bare)));
+        }
+        let pods = self.changes.iter().filter_map(|change| change.id).flat_map(|node| cluster.pods_on(node));
+        let with_data: Vec<_> = pods
+            .map(|&pod| &cluster[pod])
+            // As for an add-on, only claims count: the control plane's own pods all have host paths.
+            .filter_map(|pod| {
+                Some(format!("{} ({})", pod.metadata.path(), roles::data_on_the_node(cluster, pod, true)?))
+            })
+            .collect();
+        if !with_data.is_empty() {
+            self.note(format!(
+                "First move the data that is on the disk of a node that leaves: {}.",
+                some_of(with_data)
+            ));
+        }
+        if self.resize.steps.iter().flat_map(|step| &step.instruction.commands).any(|it| it.starts_with(DRAIN)) {
+            self.note("Go on from a drain only once it has finished. It deletes what is in emptyDir volumes.");
+        }
     }
 
     fn add_warnings(&mut self) {
@@ -216,10 +260,17 @@ impl<'a> Resizing<'a> {
     }
 }
 
+const DRAIN: &str = "kubectl drain --ignore-daemonsets --delete-emptydir-data";
+
 impl Change {
+    fn unnamed(title: String, zone: Option<Text>, members: usize) -> Self {
+        Self { node: "NODE".to_owned(), zone, is_down: false, members, title, id: None, bare_pods: Vec::new() }
+    }
+
     /// Evicts the pods of the node that leaves. One that is down cannot confirm that they have gone.
     pub fn drain(&self) -> Option<String> {
-        (!self.is_down).then(|| format!("kubectl drain --ignore-daemonsets -- {}", self.node))
+        let force = if self.bare_pods.is_empty() { "" } else { " --force" };
+        (!self.is_down).then(|| format!("{DRAIN}{force} -- {}", self.node))
     }
 
     pub fn delete_node(&self) -> Option<String> {
@@ -237,14 +288,20 @@ fn join(members: &mut Vec<Member>, zones: &[Text]) -> Change {
     let number = members.len() + 1;
     members.push(Member::off_nodes(&format!("member-{number}"), zone.clone()));
     let title = format!("Member {number} joins{}.", in_zone(zone.as_ref()));
-    Change { node: "NODE".to_owned(), zone, is_down: false, members: number, title }
+    Change::unnamed(title, zone, number)
 }
 
-fn leave(members: &mut Vec<Member>) -> Option<Change> {
+fn leave(members: &mut Vec<Member>, cluster: Option<&Cluster>) -> Option<Change> {
     let held = members.iter().map(|member| &member.zone).counts();
     let index = members.iter().rev().position_min_by_key(|member| Reverse((member.is_down, held[&member.zone])))?;
-    let Member { name, node, zone, is_down } = members.remove(members.len() - 1 - index);
+    let Member { name, node: id, zone, is_down } = members.remove(members.len() - 1 - index);
     let title = format!("Member {name}{} leaves.", in_zone(zone.as_ref()));
-    let node = node.map_or("NODE".to_owned(), |_| shell::word(&name));
-    Some(Change { node, zone, is_down, members: members.len(), title })
+    let node = id.map_or("NODE".to_owned(), |_| shell::word(&name));
+    let bare_pods = cluster.zip(id).map(|(cluster, id)| bare_pods(cluster, id)).unwrap_or_default();
+    Some(Change { node, zone, is_down, members: members.len(), title, id, bare_pods })
+}
+
+fn bare_pods(cluster: &Cluster, node: NodeId) -> Vec<String> {
+    let is_bare = |pod| cluster[cluster.workload_of(pod)].r#type == WorkloadType::Bare && !cluster[pod].is_finished();
+    cluster.pods_on(node).iter().filter(|&&pod| is_bare(pod)).map(|&pod| cluster[pod].metadata.path()).collect()
 }

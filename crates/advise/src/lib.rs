@@ -18,6 +18,7 @@ pub mod plan;
 pub mod policy;
 pub mod policy_file;
 pub mod quorum;
+pub mod refusals;
 pub mod roles;
 mod survey;
 pub mod traffic;

@@ -9,6 +9,7 @@ use crate::{Labels, Text, keys, labels};
 const ANNOTATIONS: &[&str] = &[
     keys::MIRROR_POD,
     keys::DEPLOYMENT_REVISION,
+    keys::DAEMON_SET_GENERATION,
     keys::SELECTED_NODE,
     "pv.kubernetes.io/bind-completed",
     "volume.beta.kubernetes.io/storage-class",

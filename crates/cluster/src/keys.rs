@@ -24,6 +24,7 @@ pub const MIRROR_POD: &str = "kubernetes.io/config.mirror";
 pub const POD_TEMPLATE_HASH: &str = "pod-template-hash";
 pub const REVISION_HASH: &str = "controller-revision-hash";
 pub const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";
+pub const DAEMON_SET_GENERATION: &str = "deprecated.daemonset.template.generation";
 pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 /// Whether the API server accepts this as the key of a label or a taint.

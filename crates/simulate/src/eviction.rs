@@ -22,7 +22,7 @@ pub(crate) fn seconds_of_pod(cluster: &Cluster, pod: PodId, taint: &Taint) -> Op
     match cluster[cluster.workload_of(pod)].r#type {
         WorkloadType::Static => return None,
         WorkloadType::DaemonSet => crate::daemon::add_tolerations(&mut spec),
-        _ => crate::admission::add_default_tolerations(&mut spec),
+        _ => crate::api::admission::defaults::add_default_tolerations(&mut spec),
     }
     seconds_tolerated(&spec, [taint])
 }

@@ -3,8 +3,8 @@
 //! A [`Model`] indexes one cluster and is shared. A [`World`] is one what-if on top of it, and can be rolled back.
 //! A [`Template`] is a pod to be placed, and [`filters`] say where it may go.
 
-mod admission;
 mod amounts;
+pub mod api;
 pub mod budget;
 mod crowds;
 pub mod daemon;

@@ -7,7 +7,8 @@ use cluster::{
     WorkloadType, keys,
 };
 
-use crate::admission::{add_tolerations, admit};
+use crate::api::admission::defaults::{add_tolerations, admit};
+use crate::api::admission::{self, Refusal};
 use crate::queue::ordinal;
 use crate::{Amounts, Model, daemon};
 
@@ -23,6 +24,8 @@ pub struct Template {
     pub existing: Option<PodId>,
     /// A DaemonSet's pod is made for one node.
     pub only_node: Option<NodeId>,
+    /// Why the API server would not create it, whatever else runs. Empty for a pod that exists.
+    pub refusals: Vec<Refusal>,
 }
 
 /// A change to a workload's pod template.
@@ -56,6 +59,7 @@ impl Template {
             requests: model.requests(id).clone(),
             existing: Some(id),
             only_node: None,
+            refusals: Vec::new(),
         }
     }
 
@@ -114,7 +118,8 @@ impl Template {
     ) -> Self {
         let mut spec = PodSpec::clone(&controller.template().spec);
         set_claims(&mut spec, claims_of_ordinal(model, controller, ordinal));
-        Self::admitted(model, id, revised(&model.cluster[id], &controller.template().metadata.labels), spec, fix)
+        let labels = revised(&model.cluster[id], &controller.template().metadata.labels);
+        Self::admitted(model, id, (controller, None), labels, spec, fix)
     }
 
     fn after(model: &Model, id: PodId, is_rollout: bool, fix: Option<&TemplateFix>) -> Self {
@@ -131,7 +136,8 @@ impl Template {
             if workload.r#type == WorkloadType::DaemonSet {
                 daemon::add_tolerations(&mut spec);
             }
-            return Self { spec: Arc::new(spec), existing: None, only_node, ..Self::of_pod(model, id) };
+            let refusals = admission::refusals_of_copy(model.cluster, pod);
+            return Self { spec: Arc::new(spec), existing: None, only_node, refusals, ..Self::of_pod(model, id) };
         };
 
         let mut spec = PodSpec::clone(&maker.template().spec);
@@ -151,15 +157,24 @@ impl Template {
         if is_current {
             inherit_mutations(model, &pod.spec, &mut spec);
         }
-        let mut template = Self { only_node, ..Self::admitted(model, workload_id, labels, spec, fix) };
+        let twin = (is_current || maker.is_current_daemon_pod(pod)).then_some(&*pod.spec);
+        let mut template = Self { only_node, ..Self::admitted(model, workload_id, (maker, twin), labels, spec, fix) };
         if is_current {
             template.requests.raise_to(model.requests(id));
         }
         template
     }
 
-    fn admitted(model: &Model, id: WorkloadId, labels: Labels, mut spec: PodSpec, fix: Option<&TemplateFix>) -> Self {
+    fn admitted(
+        model: &Model,
+        id: WorkloadId,
+        (maker, twin): (&Controller, Option<&PodSpec>),
+        labels: Labels,
+        mut spec: PodSpec,
+        fix: Option<&TemplateFix>,
+    ) -> Self {
         let workload = &model.cluster[id];
+        let refusals = admission::refusals(model.cluster, &workload.namespace, &labels, &maker.template().spec, twin);
         fix.inspect(|fix| fix.apply(&mut spec));
         let declared = (workload.r#type == WorkloadType::DaemonSet).then(|| spec.clone());
         admit(model.cluster, &workload.namespace, &labels, &mut spec);
@@ -169,7 +184,16 @@ impl Template {
             spec.tolerations = declared.tolerations;
         }
         let (namespace, requests) = (workload.namespace.clone(), Amounts::requested_by(&spec));
-        Self { workload: id, namespace, labels, spec: Arc::new(spec), requests, existing: None, only_node: None }
+        Self {
+            workload: id,
+            namespace,
+            labels,
+            spec: Arc::new(spec),
+            requests,
+            existing: None,
+            only_node: None,
+            refusals,
+        }
     }
 
     pub fn with_fix(&self, fix: &TemplateFix) -> Self {

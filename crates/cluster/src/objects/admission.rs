@@ -96,6 +96,7 @@ api_structs! {
         pub api_groups: Box<[Text]>,
         pub operations: Box<[Text]>,
         pub resources: Box<[Text]>,
+        pub scope: Text,
     }
 }
 

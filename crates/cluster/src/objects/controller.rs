@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::pod_spec::retain;
-use crate::{Amount, ClaimSpec, Condition, Kind, Labels, Meta, Named, PodSpec, Text};
+use crate::{Amount, ClaimSpec, Condition, Kind, Labels, Meta, Named, Pod, PodSpec, Text, keys};
 
 const REPLICA_FAILURE: &str = "ReplicaFailure";
 
@@ -135,6 +135,12 @@ impl Controller {
     /// Whether the strategy's type is `name`, such as `Recreate` or `OnDelete`.
     pub fn updates_by(&self, name: &str) -> bool {
         self.strategy().is_some_and(|strategy| strategy.r#type == name)
+    }
+
+    /// Whether this is a DaemonSet, and made `pod` from the template that it has now.
+    pub fn is_current_daemon_pod(&self, pod: &Pod) -> bool {
+        let generation = self.metadata.annotations.get(keys::DAEMON_SET_GENERATION);
+        generation.is_some_and(|generation| pod.metadata.labels.is("pod-template-generation", generation))
     }
 
     pub fn is_finished_job(&self) -> bool {

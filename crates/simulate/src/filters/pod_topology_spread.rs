@@ -4,7 +4,8 @@ use cluster::{InclusionPolicy, LabelSelector, NodeId, NodeSet, Operator, SpreadC
 use rustc_hash::FxHashMap;
 
 use super::{Gate, Reason};
-use crate::{PodRef, State, Template, World, admission};
+use crate::api::admission::defaults;
+use crate::{PodRef, State, Template, World};
 
 pub(super) fn restrict(world: &World, template: &Template, gate: &mut Gate) {
     let constraints = || template.spec.topology_spread_constraints.iter().filter(|constraint| constraint.is_hard());
@@ -53,7 +54,7 @@ fn eligible_nodes(world: &World, template: &Template, constraint: &SpreadConstra
 pub(crate) fn selector_of<'a>(constraint: &'a SpreadConstraint, template: &Template) -> Option<Cow<'a, LabelSelector>> {
     let mut selector = Cow::Borrowed(constraint.label_selector.as_ref()?);
     if !constraint.match_label_keys.is_empty() {
-        admission::narrow(selector.to_mut(), &constraint.match_label_keys, Operator::In, &template.labels);
+        defaults::narrow(selector.to_mut(), &constraint.match_label_keys, Operator::In, &template.labels);
     }
     (!selector.is_empty()).then_some(selector)
 }

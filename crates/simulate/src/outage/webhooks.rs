@@ -26,7 +26,12 @@ pub(super) fn gatekeepers<'a>(today: &World<'a>) -> Vec<Gatekeeper<'a>> {
         let service = cluster.services.get(&name.namespace, &name.name).filter(|it| !it.spec.selector.is_empty())?;
         Some(Gatekeeper { webhook, namespace: &name.namespace, backends: service.spec.selector.clone().into() })
     };
-    let all = cluster.webhooks.iter().flat_map(|configuration| &configuration.webhooks).filter_map(gatekeeper);
+    let all = cluster
+        .mutating_webhooks
+        .iter()
+        .chain(cluster.validating_webhooks.iter())
+        .flat_map(|configuration| &configuration.webhooks)
+        .filter_map(gatekeeper);
     all.filter(|gatekeeper| gatekeeper.answers(today)).collect()
 }
 

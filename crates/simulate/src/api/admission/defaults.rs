@@ -1,17 +1,20 @@
-//! What the API server adds to a template as it becomes a pod.
+//! What the API server adds to a template as it becomes a pod. Follows `pkg/apis/core/v1/defaults.go`, and
+//! `plugin/pkg/admission/defaulttolerationseconds/admission.go`.
 
 use cluster::{
     Cluster, Effect, LabelSelector, Labels, Operator, PodAffinityTerm, PodSpec, Requirement, Text, Toleration, keys,
 };
 
+use super::{limit_ranger, priority, runtime_class};
 use crate::amounts::containers_total;
 
 pub(crate) const DEFAULT_TOLERATION_SECONDS: i64 = 300;
 
 pub(crate) fn admit(cluster: &Cluster, namespace: &str, labels: &Labels, spec: &mut PodSpec) {
-    default_requests(cluster, namespace, spec);
-    apply_runtime_class(cluster, spec);
-    resolve_priority(cluster, spec);
+    default_requests(spec);
+    limit_ranger::apply_defaults(cluster, namespace, spec);
+    runtime_class::apply(cluster, spec);
+    priority::resolve(cluster, spec);
     add_default_tolerations(spec);
     if let Some(affinity) = &mut spec.affinity {
         for rules in [&mut affinity.pod_affinity, &mut affinity.pod_anti_affinity] {
@@ -21,42 +24,14 @@ pub(crate) fn admit(cluster: &Cluster, namespace: &str, labels: &Labels, spec: &
     }
 }
 
-/// A container's own limits come before the namespace's defaults.
-fn default_requests(cluster: &Cluster, namespace: &str, spec: &mut PodSpec) {
+/// Decoding a pod turns its limits into requests, before any plugin sees it.
+fn default_requests(spec: &mut PodSpec) {
     for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
-        let resources = &mut container.resources;
-        resources.requests = resources.requests.or(&resources.limits);
-        let limits = cluster.limit_ranges.in_namespace(namespace).flat_map(|range| &range.spec.limits);
-        for limit in limits.filter(|limit| limit.r#type == "Container") {
-            resources.requests = resources.requests.or(&limit.default_request).or(&limit.default);
-        }
+        container.resources.requests = container.resources.requests.or(&container.resources.limits);
     }
     if !spec.resources.limits.is_empty() {
         let of_containers = containers_total(spec, |container| container.resources.requests.clone());
         spec.resources.requests = spec.resources.requests.or(&of_containers).or(&spec.resources.limits);
-    }
-}
-
-fn apply_runtime_class(cluster: &Cluster, spec: &mut PodSpec) {
-    let Some(class) = cluster.runtime_classes.named(&spec.runtime_class_name) else { return };
-    spec.overhead = class.overhead.pod_fixed.clone();
-    spec.node_selector = spec.node_selector.merged(&class.scheduling.node_selector);
-    add_tolerations(spec, class.scheduling.tolerations.iter().cloned());
-}
-
-fn resolve_priority(cluster: &Cluster, spec: &mut PodSpec) {
-    let class = match spec.priority_class_name.as_str() {
-        "" => cluster.priority_classes.iter().filter(|class| class.global_default).min_by_key(|class| class.value),
-        name => cluster.priority_classes.named(name),
-    };
-    let built_in = match spec.priority_class_name.as_str() {
-        "system-node-critical" => Some(2_000_001_000),
-        "system-cluster-critical" => Some(2_000_000_000),
-        _ => None,
-    };
-    spec.priority = class.map(|class| class.value).or(built_in).or(spec.priority);
-    if let Some(class) = class {
-        spec.preemption_policy = class.preemption_policy.clone();
     }
 }
 

@@ -1,0 +1,3 @@
+//! What the API server does with a request.
+
+pub mod admission;

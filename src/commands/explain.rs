@@ -21,7 +21,7 @@ pub struct Args {
     /// Look in every namespace, as without -n
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Exit with status 1 if a pod fits nowhere
+    /// Exit with status 1 if a pod fits nowhere, or no pod could be read
     #[arg(long)]
     exit_code: bool,
 }
@@ -48,5 +48,6 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         text::explain::explanation(page, explanation);
         text::not_checked(page, &survey);
     })?;
-    Ok(Answer::no_if(args.exit_code && document.body.has_a_pod_that_fits_nowhere()))
+    let is_no = document.body.has_a_pod_that_fits_nowhere() || survey.why_no_pods().is_some();
+    Ok(Answer::no_if(args.exit_code && is_no))
 }

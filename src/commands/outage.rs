@@ -42,7 +42,7 @@ pub struct Args {
     /// In a sweep, show every scenario in full
     #[arg(long)]
     verbose: bool,
-    /// Exit with status 1 if the quorum is lost or a workload stays down
+    /// Exit with status 1 if the quorum is lost, a workload stays down, or no pod could be read
     #[arg(long)]
     exit_code: bool,
     #[command(flatten)]
@@ -127,7 +127,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         text::outage::outage(page, outage, request.targets.is_sweep() && !args.verbose);
         text::not_checked(page, &survey);
     })?;
-    Ok(Answer::no_if(args.exit_code && document.body.scenarios.iter().any(|scenario| scenario.is_serious())))
+    let is_serious = document.body.scenarios.iter().any(|scenario| scenario.is_serious());
+    Ok(Answer::no_if(args.exit_code && (is_serious || !document.body.unknown.is_empty())))
 }
 
 /// What the plan has broken is missing from the cluster that is asked about, which must not pass for health.

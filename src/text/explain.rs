@@ -6,7 +6,10 @@ use super::rows::{MOST_ROWS, and_more};
 use super::{Page, Tone};
 
 pub fn explanation(page: &mut Page, explanation: &Explanation) {
-    if explanation.pods.is_empty() {
+    for cause in &explanation.unknown {
+        page.tagged_paragraph(Tone::Warning, "UNKNOWN: ", format!("cannot tell which pods are waiting, as {cause}."));
+    }
+    if explanation.pods.is_empty() && explanation.unknown.is_empty() {
         page.line("No pod is waiting for a node.");
     }
     // Replicas have the same answer, and are shown once.

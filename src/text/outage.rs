@@ -7,10 +7,15 @@ use super::rows::{MOST_ROWS, and_more, headed};
 use super::{Page, Tone, traffic};
 
 pub fn outage(page: &mut Page, outage: &Outage, is_brief: bool) {
+    for cause in &outage.unknown {
+        page.tagged_paragraph(Tone::Warning, "UNKNOWN: ", format!("cannot tell what goes down, as {cause}."));
+        page.gap();
+    }
+    let knows_workloads = outage.unknown.is_empty();
     if is_brief {
-        sweep(page, &outage.scenarios);
+        sweep(page, &outage.scenarios, knows_workloads);
     } else {
-        outage.scenarios.iter().for_each(|each| scenario(page, each));
+        outage.scenarios.iter().for_each(|each| scenario(page, each, knows_workloads));
     }
     page.gap();
     outage
@@ -40,7 +45,7 @@ fn dns_first<'a>(impacts: impl Iterator<Item = &'a Impact>) -> Vec<&'a Impact> {
     impacts.sorted_by_key(|it| (!it.is_dns, it.outcome)).collect()
 }
 
-fn sweep(page: &mut Page, scenarios: &[Scenario]) {
+fn sweep(page: &mut Page, scenarios: &[Scenario], knows_workloads: bool) {
     let mut rows = vec![["LOSE", "QUORUM", "WHAT HAPPENS, WORST FIRST"].map(str::to_owned).to_vec()];
     for scenario in scenarios.iter().take(MOST_ROWS) {
         let interrupted = dns_first(scenario.workloads.iter().filter(|it| it.is_interrupted()));
@@ -59,7 +64,7 @@ fn sweep(page: &mut Page, scenarios: &[Scenario]) {
         ];
         let lines =
             lines.into_iter().filter(|(_, what)| !what.is_empty()).map(|(label, what)| format!("{label}: {what}"));
-        let lines = lines.pad_using(1, |_| "nothing is down".to_owned());
+        let lines = lines.pad_using(1, |_| if knows_workloads { "nothing is down" } else { "cannot tell" }.to_owned());
         rows.extend(headed([scenario.name.clone(), quorum(scenario)], lines));
     }
     page.table("", &rows);
@@ -67,7 +72,7 @@ fn sweep(page: &mut Page, scenarios: &[Scenario]) {
     page.line("Reasons, timelines and what is only reduced: --verbose, or name a --node or --zone.");
 }
 
-fn scenario(page: &mut Page, scenario: &Scenario) {
+fn scenario(page: &mut Page, scenario: &Scenario, knows_workloads: bool) {
     page.gap();
     let nodes = if scenario.lost.len() > 1 {
         format!(" ({}: {})", count(scenario.lost.len(), "node"), some_of(&scenario.lost))
@@ -103,7 +108,9 @@ fn scenario(page: &mut Page, scenario: &Scenario) {
     if !per_node.is_empty() {
         page.paragraph("", format!("Lost with their nodes, as DaemonSet and static pods are never moved: {per_node}."));
     }
-    page.line("Every other workload is unaffected.");
+    if knows_workloads {
+        page.line("Every other workload is unaffected.");
+    }
     scenario.notes.iter().for_each(|note| page.paragraph("", note));
     page.gap();
     page.styled(Tone::Strong, "TIMELINE");

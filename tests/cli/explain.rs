@@ -126,7 +126,7 @@ fn a_daemon_set_with_no_pod_is_explained_from_its_template() {
     }
     run_on(&sketch, "explain")
         .exits(0)
-        .says("No pod is waiting")
+        .says("cannot tell which pods are waiting")
         .says("cp-1, worker-1 nodeSelector wants edge=\"true\"");
     run_on(&sketch, "explain edge/ingres").exits(2).says("similar: DaemonSet/edge/ingress");
     run_on(&sketch, "explain -n egde").exits(2).says("no namespace \"egde\"");

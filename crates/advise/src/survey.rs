@@ -76,6 +76,17 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// `None` if the pods were read. Without them no answer may be an all-clear.
+    pub fn why_no_pods(&self) -> Option<&'static str> {
+        if self.cluster.has_read(Kind::Pod) {
+            None
+        } else if self.cluster.coverage.refused.contains(&Kind::Pod) {
+            Some("the server refused to list pods")
+        } else {
+            Some("the input has no pod")
+        }
+    }
+
     /// The kinds that the source lacked or refused. All but the optional ones are taken as empty.
     pub fn not_checked(&self) -> Vec<Kind> {
         Kind::listed().filter(|&kind| !self.cluster.has_read(kind)).collect()

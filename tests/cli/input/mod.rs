@@ -2,6 +2,7 @@
 
 mod folders;
 mod limits;
+mod no_pods;
 mod refusals;
 mod shapes;
 mod yaml;

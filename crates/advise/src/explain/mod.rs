@@ -22,6 +22,8 @@ pub struct Explanation {
     pub pods: Vec<PodAnswer>,
     /// With no target: the DaemonSets that match no node, and so have no pod to show.
     pub daemon_sets: Vec<PodAnswer>,
+    /// Why it cannot be told which pods are waiting.
+    pub unknown: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -80,6 +82,7 @@ pub fn pending(survey: &Survey, namespace: Option<&str>) -> Explanation {
     Explanation {
         pods: pods.par_iter().map(|&pod| answer(survey, &world, &Template::of_pod(world.model, pod))).collect(),
         daemon_sets: cluster.workload_ids().filter_map(nowhere).collect(),
+        unknown: survey.why_no_pods().into_iter().map(str::to_owned).collect(),
     }
 }
 
@@ -104,7 +107,7 @@ pub fn target(survey: &Survey, name: &WorkloadName) -> Result<Explanation, NameE
             answer(survey, world, template)
         })
     };
-    Ok(Explanation { pods: templates.iter().map(judge).collect(), daemon_sets: Vec::new() })
+    Ok(Explanation { pods: templates.iter().map(judge).collect(), ..Explanation::default() })
 }
 
 fn templates_of(model: &simulate::Model, id: WorkloadId) -> Vec<Template> {
@@ -146,7 +149,9 @@ fn answer(survey: &Survey, world: &World, template: &Template) -> PodAnswer {
             in_general: wording.in_general(reason, node),
         };
         let reasons = verdict.reasons[node.index()].iter().map(objection).collect();
-        NodeAnswer { name: cluster[node].name().clone(), fits: verdict.fits(node), reasons }
+        // Pods that were not read may fill the node, or repel this one.
+        let fits = verdict.fits(node).filter(|&fits| !fits || survey.why_no_pods().is_none());
+        NodeAnswer { name: cluster[node].name().clone(), fits, reasons }
     };
     let nodes: Vec<_> = cluster.node_ids().map(node_answer).collect();
     let fits =
@@ -157,13 +162,15 @@ fn answer(survey: &Survey, world: &World, template: &Template) -> PodAnswer {
         None => (workload.kind.clone(), workload.name.clone()),
     };
     let remedy = || remedy::smallest(world, template, &verdict, &survey.control_plane.nodes);
+    let no_pods = survey.why_no_pods().filter(|_| fits.is_none());
+    let no_pods = no_pods.map(|cause| format!("{cause}, so the room left on each node is not known"));
     PodAnswer {
         kind,
         namespace: template.namespace.clone(),
         name,
         fits,
         nodes,
-        unknown: verdict.doubts.iter().map(doubt).collect(),
+        unknown: verdict.doubts.iter().map(doubt).chain(no_pods).collect(),
         notes: notes(world, template, fits),
         smallest_change: (fits == Some(false)).then(remedy).flatten(),
     }

@@ -11,6 +11,8 @@ use crate::traffic::Loss;
 pub struct Outage {
     /// Worst first.
     pub scenarios: Vec<Scenario>,
+    /// Why it cannot be told what becomes of workloads and traffic.
+    pub unknown: Vec<String>,
     pub assumptions: Vec<String>,
     /// In a sweep: the change that buys most for least.
     pub cheapest_gain: Option<String>,

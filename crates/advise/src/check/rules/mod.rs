@@ -19,6 +19,7 @@ mod load_balancer_unannounced;
 mod no_quorum_margin;
 mod node_agent_missing;
 mod node_name_bypass;
+mod pods_not_read;
 mod role_label_missing;
 mod role_mismatch;
 mod service_lb_on_control_plane;
@@ -37,6 +38,7 @@ use super::Rule;
 /// In the order in which findings of one severity are shown.
 pub static RULES: &[Rule] = &[
     control_plane_not_found::RULE,
+    pods_not_read::RULE,
     control_plane_untainted::RULE,
     control_plane_partly_tainted::RULE,
     control_plane_softly_tainted::RULE,

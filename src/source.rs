@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use advise::words::{count, some_of};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use cluster::read::{ReadError, Reader};
+use cluster::read::{LeftOut, Overruled, ReadError, Reader};
 use cluster::{Cluster, Kind};
 use indicatif::HumanBytes;
 use itertools::Itertools;
@@ -121,13 +121,27 @@ fn read_files(paths: &[PathBuf]) -> Result<Cluster> {
     };
     let status = || format!("Reading: {}", HumanBytes(bytes.load(Ordering::Relaxed)));
     progress::during(status, || paths.iter().unique().try_for_each(read)).map_err(with_the_cure)?;
-    reader.require_whole_lists()?;
-    if reader.skipped() > 0 {
-        let mut page = Page::default();
-        page.styled(Tone::Faint, format!("Skipped {} with no Kubernetes objects.", count(reader.skipped(), "file")));
-        output::tell(page);
+    let (cluster, left_out) = reader.finish().map_err(with_the_cure)?;
+    output::tell(what_was_left_out(&left_out));
+    Ok(cluster)
+}
+
+fn what_was_left_out(LeftOut { files, unopened, copies }: &LeftOut) -> Page {
+    let mut page = Page::default();
+    if !files.is_empty() {
+        page.styled(Tone::Faint, format!("Skipped {} with no Kubernetes objects:", count(files.len(), "file")));
+        page.paragraph("  ", files.join(", "));
     }
-    Ok(reader.finish())
+    if !unopened.is_empty() {
+        page.styled(Tone::Faint, format!("Skipped {} of logs or of a host's own:", count(unopened.len(), "file")));
+        page.paragraph("  ", some_of(unopened));
+    }
+    for Overruled { kind, path, file, by_file } in copies {
+        let message =
+            format!("{kind} {path} in {file}. It differs from the copy in {by_file}, which is the one judged.");
+        page.tagged_paragraph(Tone::Warning, "Ignored: ", message);
+    }
+    page
 }
 
 fn is_stdin(path: &Path) -> bool {

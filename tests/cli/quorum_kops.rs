@@ -96,6 +96,30 @@ fn the_printed_spec_grows_every_etcd_cluster_and_keeps_the_rest() {
 }
 
 #[test]
+fn a_snapshot_has_the_layout_but_no_secret_and_never_replaces_the_spec() {
+    let mut objects = in_subnets(&["south-1b"]);
+    for object in &mut objects {
+        let secrets = json!({
+            "fileAssets": [{"name": "key", "content": "hunter2"}], "hooks": [{"manifest": "hunter2"}],
+            "additionalUserData": [{"content": "hunter2"}], "egressProxy": {"httpProxy": {"host": "a:hunter2@proxy"}},
+        });
+        sketch::merge(&mut object["spec"], secrets);
+    }
+    objects[0]["spec"]["etcdClusters"][0]["manager"] = json!({"env": [{"name": "KEY", "value": "hunter2"}]});
+    let sketch = sketch::Sketch::with_nodes(1, 1).with(objects);
+    let home = Home::new();
+    home.write("whole.json", sketch.json());
+    let saved = home.run("snapshot -f whole.json").exits(0).stdout;
+    assert!(!saved.contains("hunter2"), "{saved}");
+    home.write("saved.json", saved);
+    let answer = |file| home.run(&format!("quorum -o json -f {file}")).exits(0).json();
+    assert_eq!(answer("saved.json"), answer("whole.json"));
+    home.run("quorum --to 3 -f whole.json").exits(0).says("kops replace");
+    let steps = home.run("quorum --to 3 -f saved.json").exits(0).says("kops edit cluster").stdout;
+    assert!(!steps.contains("kops replace"), "{steps}");
+}
+
+#[test]
 fn an_incomplete_spec_is_refused() {
     let objects = in_subnets(&["spare"]);
     run(&objects[..1], "").exits(2).says(r#"InstanceGroup "cp-1", which the input lacks"#);

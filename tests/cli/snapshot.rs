@@ -14,7 +14,7 @@ fn read(mut bytes: &[u8]) -> Cluster {
     let bytes_read = AtomicU64::default();
     let mut reader = Reader::new(&bytes_read);
     reader.stream("snapshot", &mut bytes).unwrap();
-    reader.finish()
+    reader.finish().unwrap().0
 }
 
 /// The demo, with values that mean something although they are empty or zero.

@@ -203,9 +203,10 @@ pub(crate) fn identity(record: &Record) -> (Kind, &Text, &Text) {
     (record.kind(), &record.metadata().namespace, &record.metadata().name)
 }
 
-/// The hash only makes the choice between copies of one version independent of their order.
+/// A manifest has neither version nor UID. The hash only makes the choice between copies independent of their order.
 fn newest_first(record: &Record) -> impl Ord {
-    (Reverse(record.metadata().resource_version.parse::<u128>().ok()), FxBuildHasher.hash_one(record))
+    let Meta { resource_version, uid, .. } = record.metadata();
+    (Reverse(resource_version.parse::<u128>().ok()), uid.is_empty(), FxBuildHasher.hash_one(record))
 }
 
 impl Index<NodeId> for Cluster {

@@ -103,7 +103,8 @@ impl Serialize for Quantity {
 
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Text::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        // An API server takes null for zero.
+        Option::<Text>::deserialize(deserializer)?.as_deref().unwrap_or("0").parse().map_err(de::Error::custom)
     }
 }
 

@@ -1,12 +1,11 @@
-use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::objects::*;
+use crate::read::parse;
 use crate::{Kind, Labels};
 
 macro_rules! records {
@@ -64,7 +63,7 @@ macro_rules! records {
                 }
             }
 
-            fn decode_strictly(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
+            fn of_kind(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
                 Ok(match kind {
                     $(Kind::$variant => Self::$variant(finish(parse::<$object>(json)?, kind, pool)),)*
                     Kind::Pod => Self::Pod(finish(Pod::decode(json, pool)?, kind, pool)),
@@ -132,13 +131,7 @@ impl Record {
                 return Ok(None);
             }
         }
-        // Some clients write null for every unset field. That is rare, so it takes the slow way round.
-        let without_nulls = |error| {
-            let mut value = parse(json)?;
-            drop_nulls(&mut value);
-            Self::decode_strictly(kind, value.to_string().as_bytes(), pool).map_err(|_| error)
-        };
-        let record = Self::decode_strictly(kind, json, pool).or_else(without_nulls)?;
+        let record = Self::of_kind(kind, json, pool)?;
         if record.metadata().name.is_empty() {
             return Err(serde::de::Error::custom(format!("a {kind} has no metadata.name")));
         }
@@ -151,11 +144,6 @@ impl Record {
         let kind = Kind::of(field("apiVersion"), field("kind"));
         kind.map_or(Ok(None), |kind| Self::decode(kind, object.to_string().as_bytes(), pool))
     }
-}
-
-/// Checking the encoding once is quicker than serde_json's checking every key. A stray byte becomes U+FFFD.
-pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
-    serde_json::from_str(&str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed))
 }
 
 fn finish<T: Object>(mut object: T, kind: Kind, pool: &Pool) -> Arc<T> {
@@ -177,17 +165,6 @@ fn tidy(mut controller: Controller, pool: &Pool) -> Controller {
     template.spec = pool.spec(spec);
     controller.drop_unused_conditions();
     controller
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 /// Keeps one copy of each distinct pod spec and label set, however many records use it.

@@ -32,7 +32,7 @@ fn clutter() -> Files {
         file("Chart.yaml", "apiVersion: v2\nname: chart\n"),
         file("args/cni-network/cni.yaml", as_yaml(&ghost())),
         file("pods/._shop.json", b"\0\x05\x16\x07\0\x02\0\0Mac OS X"),
-        file("jobs/none.json", "[]"),
+        file("k8s/nodes", "NAME   STATUS\ncp-1   Ready\n"),
         file("empty", ""),
     ]
 }
@@ -40,11 +40,15 @@ fn clutter() -> Files {
 #[track_caller]
 fn assert_holds_the_demo(mut files: Files) {
     files.extend(clutter());
-    let skipped = format!("Skipped {} files with no Kubernetes objects.\n", clutter().len());
+    let empty_lists = ["[]", r#"{"items": []}"#, r#"{"metadata": {}, "items": null}"#, "items: null\n", "items: []\n"];
+    files.extend(empty_lists.iter().enumerate().map(|(index, list)| file(format!("jobs/{index}.json"), list)));
     let home = Home::new();
     files.iter().for_each(|(name, contents)| drop(home.write(&format!("bundle/{name}"), contents)));
     for ran in [home.run("snapshot -f bundle"), read("bundle", tar(&files)), read("bundle", gzip(tar(&files)))] {
-        assert_eq!(assert_is_the_demo(ran).stderr, skipped);
+        let ran = assert_is_the_demo(ran).says("Skipped 11 files with no Kubernetes").says("Skipped 2 files of logs");
+        for (name, _) in clutter() {
+            assert!(ran.stderr.contains(&name), "{name}: {}", ran.stderr);
+        }
     }
 }
 
@@ -100,6 +104,18 @@ fn a_broken_dump_among_good_ones_is_never_skipped() {
         ("pods/shop.json", b"", "it is empty"),
         ("pods.json", b"bash: kubectl: command not found\n", "no Kubernetes objects"),
         ("pods.json", &[0; 100], "it is not text"),
+        ("cronjobs.json", b"NAME   SCHEDULE\ndump   0 3 * * *\n", "lacks most fields. It reads: NAME   SCHEDULE"),
+        ("cronjobs.json", br#"{"error":"token expired"}"#, r#"It reads: {"error":"token expired"}"#),
+        ("cronjobs.json", b"{\n  \"error\": \"token expired\"\n}\n", r#"It reads: {"error":"token expired"}"#),
+        ("cronjobs/shop.yaml", b"message: expired\n", "It reads: message: expired"),
+        ("cronjobs.json", br#"["could not list"]"#, "could not list"),
+        ("cronjobs.json", b"<html>502 Bad Gateway</html>", "It reads: <html>502 Bad Gateway"),
+        ("pods.json", format!("{json}{{\"error\":\"expired\"}}").as_bytes(), r#"It reads: {"error":"expired"}"#),
+        ("limitranges.txt", b"NAME   CREATED AT\n", "it is named after limitranges, but it is a table"),
+        ("more", json!({"type": "ADDED", "object": ghost()}).to_string().as_bytes(), "it holds watch events"),
+        ("more", as_yaml(&json!({"type": "ADDED", "object": ghost()})).as_bytes(), "it holds watch events"),
+        ("more", br#"{"selfLink": "/api/v1/nodes", "Items": [{"name": "a", "Spec": {}}]}"#, "the internal format"),
+        ("more", br#"{"kind": "NodeList", "apiVersion": "v1", "Items": [{"name": "a"}]}"#, "the internal format"),
         ("pods.json.xz", b"\xfd7zXZ\0\0", "packed with xz"),
     ] {
         let files = [file("cluster.json", sketch::demo().json()), file(name, contents)];

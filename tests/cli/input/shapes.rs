@@ -100,6 +100,22 @@ fn of_a_repeated_object_the_newest_counts_in_either_order() {
 }
 
 #[test]
+fn a_manifest_that_loses_to_the_live_object_is_named() {
+    let home = Home::new();
+    home.write("cluster.json", sketch::demo().json());
+    let mut manifest = sketch::demo().objects().into_iter().find(|it| it["metadata"]["name"] == "search").unwrap();
+    home.write("same.yaml", as_yaml(&manifest));
+    assert_eq!(assert_is_the_demo(home.run("snapshot -f cluster.json -f same.yaml")).stderr, "");
+    manifest["metadata"] = json!({"name": "search", "namespace": "library"});
+    for replicas in 5..9 {
+        manifest["spec"]["replicas"] = json!(replicas);
+        home.write("edited.yaml", as_yaml(&manifest));
+        assert_is_the_demo(home.run("snapshot -f edited.yaml -f cluster.json"))
+            .says("Ignored: Deployment library/search in edited.yaml. It differs from the copy in cluster.json");
+    }
+}
+
+#[test]
 fn kinds_that_we_do_not_keep_are_not_decoded() {
     let others = vec![
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": 7, "data": {"token": "aHVudGVyMg=="}}),

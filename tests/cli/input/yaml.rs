@@ -2,6 +2,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{as_yaml, assert_is_the_demo, list, read, typed_lists};
+use crate::support::Ran;
 
 #[test]
 fn yaml_is_read_in_every_arrangement() {
@@ -35,6 +36,38 @@ fn unquoted_values_keep_their_spelling() {
         node["status"],
         json!({"allocatable": {"cpu": "500m"}, "conditions": [{"type": "Ready", "status": "True"}]})
     );
+}
+
+/// Reads a Node, and a Pod with these lines in its metadata and its spec.
+fn read_pod(metadata: &str, lines: &str) -> Ran {
+    let pod = format!("kind: Pod\nmetadata:\n  name: a\n  {metadata}\nspec:\n  {lines}\n");
+    read("dump", format!("{pod}---\nkind: Node\nmetadata: {{name: a}}\n"))
+}
+
+#[test]
+fn booleans_numbers_and_nulls_are_read_as_kubectl_reads_them_whatever_else_the_object_has() {
+    for (lines, expected) in [
+        ("hostNetwork: True", json!({"hostNetwork": true})),
+        ("hostNetwork: yes", json!({"hostNetwork": true})),
+        ("{hostNetwork: Off, priority: 1e+09}", json!({"priority": 1_000_000_000})),
+        ("priority: 3.0", json!({"priority": 3})),
+        ("priority: 0x10", json!({"priority": 16})),
+        ("priority: 010", json!({"priority": 8})),
+        ("priority: +1_000", json!({"priority": 1000})),
+        ("<<: {priority: 1e3}", json!({"priority": 1000})),
+        ("nodeSelector:\n    role:", json!({"nodeSelector": {"role": ""}})),
+        (
+            "{priority: 1e0, nodeSelector: {a: 1.0, b: on}}",
+            json!({"priority": 1, "nodeSelector": {"a": "1.0", "b": "on"}}),
+        ),
+    ] {
+        for metadata in ["", "annotations:"] {
+            assert_eq!(read_pod(metadata, lines).exits(0).json()["items"][1]["spec"], expected, "{lines} {metadata}");
+        }
+    }
+    for lines in ["hostNetwork: 'True'", "priority: \"1\"", "priority: 1.5", "priority: 1e+12", "hostNetwork: 1"] {
+        read_pod("annotations:", lines).exits(2).says("dump, line 6, Pod a: invalid");
+    }
 }
 
 #[test]

@@ -74,6 +74,11 @@ impl<'a> Spec<'a> {
         &self.cluster.metadata.name
     }
 
+    /// A snapshot has too little of it to print back.
+    pub fn is_whole(&self) -> bool {
+        !self.cluster.is_partial && !self.first_group().is_partial
+    }
+
     pub fn datastore(&self) -> Datastore {
         let member = |group: &&KopsSpec| {
             let zone = self.zones_of(group).into_iter().exactly_one().ok();

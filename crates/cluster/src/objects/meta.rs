@@ -44,12 +44,6 @@ api_structs! {
         pub metadata: Meta,
         pub data: Labels,
     }
-
-    /// A kOps Cluster or InstanceGroup. The spec is kept whole, because resizing prints it back.
-    pub struct KopsSpec {
-        pub metadata: Meta,
-        pub spec: serde_json::Value,
-    }
 }
 
 impl Meta {

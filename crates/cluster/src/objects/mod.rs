@@ -3,6 +3,7 @@
 mod admission;
 mod budget;
 mod controller;
+mod kops;
 mod meta;
 mod node;
 mod placement;
@@ -15,6 +16,7 @@ mod storage;
 pub use admission::*;
 pub use budget::*;
 pub use controller::*;
+pub use kops::*;
 pub use meta::*;
 pub use node::*;
 pub use placement::*;

@@ -95,7 +95,7 @@ impl Pod {
     }
 
     pub(crate) fn decode(json: &[u8], pool: &Pool) -> serde_json::Result<Self> {
-        let ApiPod { metadata, mut spec, mut status } = crate::record::parse(json)?;
+        let ApiPod { metadata, mut spec, mut status } = crate::read::parse(json)?;
         let node_name = std::mem::take(&mut spec.node_name);
         let owner = metadata.controlling_owner().and_then(crate::Owner::built_in_controller);
         if owner == Some(Kind::DaemonSet) && !node_name.is_empty() {

@@ -95,10 +95,16 @@ impl Collector<'_, '_> {
         Ok(())
     }
 
+    /// For an array with no envelope.
+    pub fn note_array(&mut self) {
+        self.contents.has_list = true;
+    }
+
     /// `opening` has the list's fields that come before its items.
     pub fn begin_list(&mut self, opening: Envelope) -> Result<(), Fault> {
         self.settle()?;
         self.contents.is_kubernetes |= opening.kind.ends_with("List");
+        self.contents.has_list = true;
         // A snapshot of a newer format is refused before its items can be misread.
         opening.coverage()?;
         let is_known = !opening.kind.is_empty() && !opening.api_version.is_empty();

@@ -25,33 +25,50 @@ pub struct Refusal {
 }
 
 pub fn read(name: &str, input: &mut dyn Read, pool: &Pool, room: usize) -> Result<Contents, Refusal> {
-    let mut stream = Stream::default();
-    let (contents, result) =
-        collect(pool, names::kind(name), room, |out| stream.read(&mut Window::new(&mut encoding::utf8(input)?), out));
-    let fault = match (result, contents.first_without_kind) {
-        (Err(fault), _) => fault,
-        (Ok(()), Some(line)) => Fault::at(line, Cause::NoKind),
-        (Ok(()), None) if contents.is_kubernetes => return Ok(contents),
-        (Ok(()), None) => Fault::new(if stream.has_text { Cause::NoObjects } else { Cause::Empty }),
+    let (mut stream, kind) = (Stream::default(), names::kind(name));
+    let (mut contents, result) =
+        collect(pool, kind, room, |out| stream.read(&mut Window::new(&mut encoding::utf8(input)?), out));
+    let is_promised = names::promises_objects(name);
+    let mut quote = std::mem::take(&mut stream.first_line);
+    let mut fault = match (result, contents.first_without_kind, contents.first_stranger.take()) {
+        (Err(fault), ..) => fault,
+        (Ok(()), Some(line), _) => Fault::at(line, Cause::NoKind),
+        (Ok(()), None, Some((line, stranger))) if is_promised && contents.is_kubernetes => {
+            quote = stranger;
+            Fault::at(line, Cause::Stranger)
+        }
+        (Ok(()), None, _) if contents.is_kubernetes => return Ok(contents),
+        (Ok(()), None, None) if contents.has_list && kind.is_some() => return Ok(contents),
+        (Ok(()), None, stranger) => {
+            // A bracket on a line of its own would tell nobody anything.
+            if let (Some((_, stranger)), "{" | "[") = (stranger, quote.as_str()) {
+                quote = stranger;
+            }
+            Fault::new(if stream.has_text { Cause::NoObjects } else { Cause::Empty })
+        }
     };
-    let is_named_as_one = names::is_json_or_yaml(name) && (names::kind(name).is_some() || stream.names_an_api_version);
-    let is_of_a_dump = contents.is_kubernetes
+    let is_of_a_dump = is_promised
+        || contents.is_kubernetes
         || match fault.cause {
-            // What a command that failed leaves in the file that it was to fill.
-            Cause::Empty | Cause::NoObjects | Cause::Binary if !stream.has_document => names::promises_objects(name),
             Cause::SavedError(_) if !stream.starts_like_an_object => {
                 names::is_json_or_yaml(name) || names::kind(names::base(name)).is_some()
             }
             Cause::Empty | Cause::NoObjects | Cause::Binary | Cause::Table | Cause::NoKind => false,
-            Cause::Io(_) => true,
-            _ => stream.starts_like_an_object || is_named_as_one,
+            Cause::Io(_) | Cause::WatchEvents | Cause::InternalFormat => true,
+            _ => stream.starts_like_an_object || (names::is_json_or_yaml(name) && stream.names_an_api_version),
         };
+    if let (Some(kind), Cause::NoObjects | Cause::Table | Cause::Stranger | Cause::Syntax(_)) = (kind, &fault.cause)
+        && (matches!(fault.cause, Cause::Stranger) || !(contents.is_kubernetes || stream.starts_like_an_object))
+    {
+        fault.cause = Cause::NotAsNamed { plural: kind.plural(), cause: Box::new(fault.cause), quote: quote.into() };
+    }
     Err(Refusal { fault, is_of_a_dump })
 }
 
 #[derive(Default)]
 struct Stream {
     has_text: bool,
+    first_line: String,
     has_document: bool,
     starts_like_an_object: bool,
     names_an_api_version: bool,
@@ -82,7 +99,9 @@ impl Stream {
         while !window.peek(1)?.is_empty() {
             let next = Next::of(window.peek(GLANCE)?);
             let line = window.line();
-            self.has_text |= !matches!(next, Next::Mark(_));
+            if !self.has_text && !matches!(next, Next::Mark(_)) {
+                (self.has_text, self.first_line) = (true, first_line(window.peek(GLANCE)?));
+            }
             match next {
                 Next::Mark(length) => window.advance(length),
                 Next::Json => {

@@ -26,6 +26,14 @@ pub enum Cause {
     OtherPacking(&'static str),
     #[error("it is a table or description that kubectl printed for people, and lacks most fields")]
     Table,
+    #[error("it holds watch events, which tell of changes, and not of what is there")]
+    WatchEvents,
+    #[error("it is in the internal format that old releases of kubectl dumped, with fields such as `Items` and `Spec`")]
+    InternalFormat,
+    #[error("it holds something else among its objects")]
+    Stranger,
+    #[error("it is named after {plural}, but {cause}. It reads: {quote}")]
+    NotAsNamed { plural: &'static str, cause: Box<Cause>, quote: Box<str> },
     #[error("it holds an error message from the command that wrote it: {0}")]
     SavedError(String),
     #[error("it is one page of a longer list of {0}, whose last page is missing: save it with `kubectl get`")]
@@ -115,9 +123,7 @@ impl Fault {
 
     /// `first_line` is where the text that serde_json read starts.
     pub fn of_json(first_line: usize, error: &serde_json::Error) -> Self {
-        let message = error.to_string();
-        let place = format!(" at line {} column {}", error.line(), error.column());
-        let message = shortened(message.strip_suffix(&place).unwrap_or(&message));
+        let message = shortened(&without_place(error));
         let cause = match error.classify() {
             serde_json::error::Category::Eof => Cause::Truncated("it ends in the middle of a JSON document"),
             serde_json::error::Category::Data => Cause::Invalid(message),
@@ -135,6 +141,11 @@ impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
         Self::new(error)
     }
+}
+
+pub(super) fn without_place(error: &serde_json::Error) -> String {
+    let (message, place) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    message.strip_suffix(&place).unwrap_or(&message).to_owned()
 }
 
 /// Text from the input, cut to a length that suits a message.

@@ -8,7 +8,7 @@ use super::ReadError;
 pub struct Listing {
     pub files: Vec<PathBuf>,
     /// Broken links, pipes, sockets and devices.
-    pub others: usize,
+    pub others: Vec<PathBuf>,
 }
 
 /// Every file below `root`, in the order of their names. Links are followed, but no folder is entered twice.
@@ -25,7 +25,7 @@ pub fn list(root: &Path) -> Result<Listing, ReadError> {
                 }
             }
             Err(error) if !path.is_symlink() => return Err(failed(error)),
-            _ => listing.others += 1,
+            _ => listing.others.push(path),
         }
     }
     Ok(listing)

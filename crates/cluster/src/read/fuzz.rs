@@ -27,7 +27,7 @@ fn read(mut bytes: &[u8]) -> Result<Vec<Record>, ReadError> {
     let bytes_read = AtomicU64::default();
     let mut reader = Reader::new(&bytes_read);
     reader.stream("dump", &mut bytes)?;
-    Ok(reader.finish().records().to_vec())
+    Ok(reader.finish()?.0.records().to_vec())
 }
 
 /// `None` if an item is malformed, or leaves out the `apiVersion` that would make it beyond doubt.

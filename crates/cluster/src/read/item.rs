@@ -93,6 +93,10 @@ pub struct Contents {
     pub is_kubernetes: bool,
     /// The line of the first that looks like one, but whose kind nothing gives.
     pub first_without_kind: Option<usize>,
+    /// The line and the start of the first document or item that is nothing like one.
+    pub first_stranger: Option<(usize, String)>,
+    /// Whether there was an array or an `items`, however empty.
+    pub has_list: bool,
 }
 
 impl Contents {
@@ -102,20 +106,33 @@ impl Contents {
         self.pages.append(&mut later.pages);
         self.is_kubernetes |= later.is_kubernetes;
         self.first_without_kind = self.first_without_kind.or(later.first_without_kind);
+        self.first_stranger = self.first_stranger.take().or(later.first_stranger);
+        self.has_list |= later.has_list;
     }
 
     /// Gives false for an object that must be held until its kind is known.
     pub fn add(&mut self, json: &[u8], line: usize, unnamed: Unnamed, pool: &Pool) -> Result<bool, Fault> {
         let header = Header::of(json);
+        if let Some(cause) = header.other_format() {
+            return Err(Fault::at(line, cause));
+        }
         let is_object = !header.kind.is_empty() && (header.has_metadata || !header.api_version.is_empty());
         let kind = match unnamed {
             _ if is_object => header.kept_kind().map_err(|cause| Fault::at(line, cause))?,
             Unnamed::Is(kind) => Some(kind),
+            Unnamed::Guess(_) if header.has_no_items => {
+                self.has_list = true;
+                None
+            }
             Unnamed::Guess(kind) if header.has_metadata && kind.is_some() => kind,
             Unnamed::Hold => return check_syntax(json, line).map(|()| false),
             Unnamed::Refuse => return check_syntax(json, line).and(Err(Fault::at(line, Cause::NoKind))),
             Unnamed::Guess(_) if header.has_metadata => {
                 self.first_without_kind.get_or_insert(line);
+                None
+            }
+            Unnamed::Guess(_) if json != b"null" => {
+                self.first_stranger.get_or_insert_with(|| (line, quoted(json)));
                 None
             }
             Unnamed::Guess(_) | Unnamed::Skip => None,
@@ -139,6 +156,8 @@ impl Contents {
         struct List<'a> {
             #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
+            #[serde(rename = "Items")]
+            internal_items: Option<IgnoredAny>,
         }
         // Aliases can nest what the text does not.
         if scan::value_len(json) == Err(scan::Stop::TooDeep) {
@@ -149,6 +168,9 @@ impl Contents {
         self.pages.extend(envelope.page());
         self.is_kubernetes = true;
         let list: List = serde_json::from_slice(json).map_err(|error| Fault::of_json(line, &error))?;
+        if list.internal_items.is_some() {
+            return Err(Fault::at(line, Cause::InternalFormat));
+        }
         let mut counted = 0;
         for item in list.items.unwrap_or_default() {
             let offset = item.get().as_ptr().addr() - json.as_ptr().addr();
@@ -159,12 +181,19 @@ impl Contents {
     }
 }
 
+const EVENT_TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"];
+
 #[derive(Default)]
 struct Header {
     api_version: Text,
     kind: Text,
-    /// Known only if the other two are not both there.
+    /// These are known only if the first two are not both there.
     has_metadata: bool,
+    has_no_items: bool,
+    has_event_type: bool,
+    has_event_object: bool,
+    has_internal_field: bool,
+    has_internal_metadata: bool,
 }
 
 impl Header {
@@ -179,12 +208,30 @@ impl Header {
                     "apiVersion" => header.api_version = text(value),
                     "kind" => header.kind = text(value),
                     "metadata" => header.has_metadata = value.starts_with(b"{"),
+                    "items" => header.has_no_items = value.starts_with(b"null") || value.starts_with(b"[]"),
+                    "type" => header.has_event_type = EVENT_TYPES.contains(&text(value).as_str()),
+                    "object" => header.has_event_object = value.starts_with(b"{"),
+                    "Items" | "Spec" => header.has_internal_field = true,
+                    "ListMeta" | "ObjectMeta" | "selfLink" | "resourceVersion" => header.has_internal_metadata = true,
                     _ => {}
                 }
                 !header.kind.is_empty() && !header.api_version.is_empty()
             });
         }
         header
+    }
+
+    /// Forms of a cluster's objects that we cannot read, and that must not pass for something unrelated.
+    fn other_format(&self) -> Option<Cause> {
+        if self.kind == "WatchEvent" || (self.has_event_type && self.has_event_object) {
+            Some(Cause::WatchEvents)
+        } else if self.has_internal_field && self.has_internal_metadata {
+            Some(Cause::InternalFormat)
+        } else if self.kind == "Table" && self.api_version.starts_with("meta.k8s.io/") {
+            Some(Cause::Table)
+        } else {
+            None
+        }
     }
 
     /// A slip such as `kind: node` must not pass for a kind that we do not keep.
@@ -202,6 +249,12 @@ impl Header {
             None => Ok(None),
         }
     }
+}
+
+/// On one line. What is too long to be an error message is only begun.
+fn quoted(json: &[u8]) -> String {
+    let value = serde_json::from_slice::<serde_json::Value>(json).ok().filter(|_| json.len() < 4096);
+    shortened(&value.map_or_else(|| "{...".to_owned(), |value| value.to_string()))
 }
 
 /// A broken object of a kind that we skip may have swallowed one that we need.

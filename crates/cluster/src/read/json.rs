@@ -15,6 +15,7 @@ const LIST_SO_FAR: &[u8] = br#"{"items":[]"#;
 /// The window must start with `{` or `[`.
 pub fn document(window: &mut Window, out: &mut Collector) -> Result<(), Fault> {
     if window.rest().starts_with(b"[") {
+        out.note_array();
         return items(window, out);
     }
     let finds_items = |bytes: &[u8]| scan::walk_fields(bytes, |key, value| key == "items" && value.starts_with(b"["));

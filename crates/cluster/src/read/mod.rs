@@ -6,6 +6,7 @@
 
 mod archive;
 mod collect;
+mod decode;
 mod documents;
 mod encoding;
 mod error;
@@ -14,6 +15,7 @@ mod folder;
 mod fuzz;
 mod item;
 mod json;
+mod left_out;
 pub mod limits;
 mod names;
 mod scan;
@@ -26,20 +28,26 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
+pub(crate) use decode::parse;
 pub use encoding::text;
 pub use error::{Cause, ReadError};
 pub use item::ListPage;
+pub use left_out::{LeftOut, Overruled};
 
 use self::error::Fault;
 use self::item::Page;
-use crate::{Cluster, Coverage, Pool, Record};
+use crate::{Cluster, Coverage, Kind, Pool, Record};
 
 /// Gathers the objects of any number of sources into one cluster.
 pub struct Reader<'a> {
     pool: Pool,
-    records: Vec<Record>,
+    /// Each file's name and records.
+    files: Vec<(String, Vec<Record>)>,
+    records_read: usize,
     coverage: Coverage,
-    skipped: usize,
+    left_out: LeftOut,
+    /// Why a file such as `pods.txt` gave nothing. That is an error unless another file has its kind.
+    doubts: Vec<(Kind, ReadError)>,
     /// Each with the name of its file.
     pages: Vec<(Page, String)>,
     bytes_read: &'a AtomicU64,
@@ -55,8 +63,8 @@ enum Origin {
 impl<'a> Reader<'a> {
     /// `bytes_read` grows as the work goes on, for another thread to show.
     pub fn new(bytes_read: &'a AtomicU64) -> Self {
-        let (pool, records, coverage, pages) = Default::default();
-        Self { pool, records, coverage, skipped: 0, pages, bytes_read }
+        let (pool, files, coverage, left_out, doubts, pages) = Default::default();
+        Self { pool, files, records_read: 0, coverage, left_out, doubts, pages, bytes_read }
     }
 
     /// Reads a file or a folder.
@@ -65,7 +73,7 @@ impl<'a> Reader<'a> {
             return self.file(path, Origin::Named);
         }
         let listing = folder::list(path)?;
-        self.skipped += listing.others;
+        self.left_out.files.extend(listing.others.iter().map(|path| path.display().to_string()));
         listing.files.iter().try_for_each(|file| self.file(file, Origin::Found))
     }
 
@@ -74,24 +82,23 @@ impl<'a> Reader<'a> {
         self.unpack(name, input, Origin::Named)
     }
 
-    /// How many files of folders and archives held no Kubernetes objects.
-    pub fn skipped(&self) -> usize {
-        self.skipped
-    }
-
-    /// For the end, since the pages of one list may be in several files.
-    pub fn require_whole_lists(&self) -> Result<(), ReadError> {
+    /// Fails on what can be known only at the end: the pages of one list, for one, may be in several files.
+    pub fn finish(mut self) -> Result<(Cluster, LeftOut), ReadError> {
         let has_ended = |page: &Page| self.pages.iter().any(|(other, _)| other.is_last && other.list == page.list);
-        match self.pages.iter().find(|(page, _)| !page.is_last && !has_ended(page)) {
-            Some((page, name)) => Err(Fault::new(Cause::OnePage(page.list.0.plural())).in_file(name)),
-            None => Ok(()),
+        if let Some((page, name)) = self.pages.iter().find(|(page, _)| !page.is_last && !has_ended(page)) {
+            return Err(Fault::new(Cause::OnePage(page.list.0.plural())).in_file(name));
         }
-    }
-
-    pub fn finish(mut self) -> Cluster {
+        let records: Vec<_> = self.files.iter().flat_map(|(_, records)| records).cloned().collect();
         // What one snapshot was refused, another file may have.
-        self.coverage.refused.retain(|&kind| !self.records.iter().any(|record| record.kind() == kind));
-        Cluster::new(self.records, self.coverage)
+        self.coverage.refused.retain(|&kind| !records.iter().any(|record| record.kind() == kind));
+        let cluster = Cluster::new(records, self.coverage);
+        let has_a_dump =
+            |kind| cluster.has_read(kind) || self.files.iter().any(|(name, _)| names::kind(name) == Some(kind));
+        if let Some((_, error)) = self.doubts.into_iter().find(|(kind, _)| !has_a_dump(*kind)) {
+            return Err(error);
+        }
+        self.left_out.copies = left_out::overruled(&self.files, &cluster);
+        Ok((cluster, self.left_out))
     }
 
     fn file(&mut self, path: &Path, origin: Origin) -> Result<(), ReadError> {
@@ -105,20 +112,29 @@ impl<'a> Reader<'a> {
 
     fn skips_by_name(&mut self, name: &str, origin: Origin) -> bool {
         let skips = origin == Origin::Found && names::is_no_dump(name);
-        self.skipped += usize::from(skips);
+        if skips {
+            self.left_out.unopened.push(name.to_owned());
+        }
         skips
     }
 
     /// Reads what is left once all packing is taken off.
     fn plain(&mut self, name: &str, input: &mut dyn Read, origin: Origin) -> Result<(), ReadError> {
-        let room = limits::OBJECTS - self.records.len();
+        let room = limits::OBJECTS - self.records_read;
         match documents::read(name, input, &self.pool, room) {
-            Ok(mut contents) => {
-                self.records.append(&mut contents.records);
+            Ok(contents) => {
+                self.records_read += contents.records.len();
+                self.files.push((name.to_owned(), contents.records));
                 self.pages.extend(contents.pages.into_iter().map(|page| (page, name.to_owned())));
                 contents.coverages.into_iter().for_each(|coverage| self.add_coverage(coverage));
             }
-            Err(refusal) if origin == Origin::Found && !refusal.is_of_a_dump => self.skipped += 1,
+            Err(refusal) if origin == Origin::Found && !refusal.is_of_a_dump => {
+                self.left_out.files.push(name.to_owned());
+                // kubectl prints an empty table as no text at all.
+                if !matches!(refusal.fault.cause, Cause::Empty | Cause::Binary) {
+                    self.doubts.extend(names::kind_of_text_file(name).map(|kind| (kind, refusal.fault.in_file(name))));
+                }
+            }
             Err(refusal) => return Err(refusal.fault.in_file(name)),
         }
         Ok(())

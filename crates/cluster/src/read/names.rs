@@ -21,6 +21,12 @@ pub fn promises_objects(path: &str) -> bool {
     is_json_or_yaml(path) && kind(path).is_some() && !base(path).starts_with("._")
 }
 
+/// The kind that a file such as `pods` or `pods.txt` is named after. Often it is a table, beside the real dump.
+pub fn kind_of_text_file(path: &str) -> Option<Kind> {
+    let stem = base(path).trim_end_matches(".gz").trim_end_matches(".txt").trim_end_matches(".out");
+    spelled(stem).filter(|kind| !stem.eq_ignore_ascii_case(kind.name()))
+}
+
 pub fn base(path: &str) -> &str {
     parts(path).next_back().unwrap_or(path)
 }

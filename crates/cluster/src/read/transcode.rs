@@ -1,12 +1,14 @@
 //! Rewrites one YAML object as JSON, with each value on the line that it came from, so that errors name the right one.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Span};
 
 use super::error::{Cause, Fault, Limit, shortened};
-use super::limits;
 use super::window::lines_in;
+use super::{decode, limits};
 
 /// What a document's anchors stand for, and how much a file's aliases have added to it.
 #[derive(Default)]
@@ -98,6 +100,7 @@ impl Writer<'_> {
                 }
                 match literal(&value).filter(|_| is_typed && !is_key) {
                     Some(literal) => self.json.extend_from_slice(literal.as_bytes()),
+                    None if is_typed && !is_key => decode::unquoted(&value, &mut self.json)?,
                     None => serde_json::to_writer(&mut self.json, &*value).map_err(std::io::Error::from)?,
                 }
             }
@@ -157,7 +160,7 @@ impl Writer<'_> {
             let written = self.json.split_off(ended.start);
             self.anchors.count_copy(written.len())?;
             let merged = merged(&written).ok_or_else(|| invalid("`<<` needs a mapping, or a sequence of them"))?;
-            self.json.extend_from_slice(merged.to_string().as_bytes());
+            self.json.extend(merged.bytes().filter(|&byte| byte != b'\n'));
             self.line -= lines_in(&written);
         }
         ended.anchor.map_or(Ok(()), |name| self.remember(name, ended.start))
@@ -178,32 +181,32 @@ impl Writer<'_> {
     }
 }
 
-/// The JSON for a plain scalar that is not text. A number counts only if it can be spelled the same way again,
-/// so that a version `1.10` and a condition's `True` stay what they are.
+/// An unquoted value that JSON spells the same way. Any other, such as `1.10` or `True`, must wait for its field.
 fn literal(plain: &str) -> Option<&str> {
-    let is_number = || plain.parse::<serde_json::Number>().is_ok_and(|number| number.to_string() == plain);
+    let is_number = || {
+        plain.parse::<i64>().is_ok_and(|number| number.to_string() == plain)
+            || plain.parse::<f64>().is_ok_and(|number| number.is_finite() && number.to_string() == plain)
+    };
     match plain {
         "" | "~" | "null" | "Null" | "NULL" => Some("null"),
         "true" | "false" => Some(plain),
-        _ if plain.starts_with(|first: char| first.is_ascii_digit() || first == '-') && is_number() => Some(plain),
-        _ => None,
+        _ => is_number().then_some(plain),
     }
 }
 
 /// A mapping's own keys win over those under `<<`, and of those the first does.
-fn merged(mapping: &[u8]) -> Option<Value> {
-    let mut own: Map<String, Value> = serde_json::from_slice(mapping).ok()?;
-    let sources = match own.remove("<<")? {
-        Value::Array(sources) => sources,
-        source => vec![source],
+fn merged(mapping: &[u8]) -> Option<String> {
+    type Fields<'a> = BTreeMap<String, &'a RawValue>;
+    let mut own: Fields = serde_json::from_slice(mapping).ok()?;
+    let sources = own.remove("<<")?.get();
+    let sources: Vec<Fields> = match sources.starts_with('[') {
+        true => serde_json::from_str(sources).ok()?,
+        false => vec![serde_json::from_str(sources).ok()?],
     };
-    for source in sources {
-        let Value::Object(fields) = source else { return None };
-        for (key, value) in fields {
-            own.entry(key).or_insert(value);
-        }
+    for (key, value) in sources.into_iter().flatten() {
+        own.entry(key).or_insert(value);
     }
-    Some(own.into())
+    serde_json::to_string(&own).ok()
 }
 
 fn invalid(what: &str) -> Cause {

@@ -1,7 +1,7 @@
 use cluster::Kind;
 
+use crate::check::context::CheckContext;
 use crate::check::notes::{Notes, Words};
-use crate::check::scene::Scene;
 use crate::check::{Rule, Severity};
 
 pub const RULE: Rule = Rule {
@@ -14,10 +14,10 @@ pub const RULE: Rule = Rule {
     run,
 };
 
-fn run(scene: &Scene, notes: &mut Notes) {
-    let Some(cause) = scene.survey.why_no_pods() else { return };
+fn run(context: &CheckContext, notes: &mut Notes) {
+    let Some(cause) = context.survey.why_no_pods() else { return };
     let message = format!("Cannot tell what runs where, as {cause}: most findings could not be looked for.");
-    if scene.cluster.coverage.refused.contains(&Kind::Pod) {
+    if context.cluster.coverage.refused.contains(&Kind::Pod) {
         notes.whole(Severity::Warning, Vec::new(), Words::new(message, "Allow `list` on pods in all namespaces."));
     } else {
         notes.unknown(message);

@@ -44,7 +44,7 @@ fn edit(resizing: &Resizing, spec: Option<&Spec>) -> (File, Instruction) {
     let additions: Vec<_> =
         resizing.changes.iter().map(|change| Addition::new(change.zone.as_deref(), &mut in_use)).collect();
     let edit = Instruction::new("Add every InstanceGroup and etcd member in one edit: kOps refuses an even total.");
-    if let Some(spec) = spec {
+    if let Some(spec) = spec.filter(|spec| spec.is_whole()) {
         let purpose =
             "The whole Cluster, and the new InstanceGroups. Copy over any metadata.annotations that the Cluster has.";
         return (

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::{programs, support};
 use upstream::Download;
@@ -46,14 +46,22 @@ pub fn install(versions: &[impl AsRef<str>]) -> Result<()> {
 }
 
 fn install_kubernetes(version: &str) -> Result<()> {
-    let mut names = KUBERNETES.into_iter().chain(ETCD).chain(["helm"]);
-    if names.all(|name| programs::kubernetes(version, name).is_ok()) {
+    let mut names = KUBERNETES.into_iter().chain(ETCD);
+    if names.all(|name| programs::kubernetes(version, name).is_ok()) && has_helm_4(version) {
         return Ok(());
     }
     let (server, client) = (format!("kubernetes-server={version}"), format!("kubernetes-client={version}"));
     let mut downloads = Vec::from(KUBERNETES.map(|name| upstream::kubernetes(version, name)));
     downloads.extend([upstream::etcd(), upstream::helm()]);
-    install_into(&programs::kubernetes_prefix(version)?, &[&server, &client, "etcd", "kubernetes-helm"], &downloads)
+    install_into(&programs::kubernetes_prefix(version)?, &[&server, &client, "etcd", "kubernetes-helm=4"], &downloads)?;
+    ensure!(has_helm_4(version), "the tests need Helm 4: replace or remove the helm in K8S_BIN");
+    Ok(())
+}
+
+/// Helm 3 does not apply on the server, so it would never meet a field that `apply --fix` owns.
+fn has_helm_4(version: &str) -> bool {
+    let Ok(helm) = programs::kubernetes(version, "helm") else { return false };
+    Command::new(helm).args(["version", "--short"]).output().is_ok_and(|output| output.stdout.starts_with(b"v4."))
 }
 
 /// Builds the folder beside its place and then moves it there, so that an interrupted run leaves no half of it.

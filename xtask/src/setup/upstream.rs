@@ -14,7 +14,7 @@ use ureq::tls::RootCerts;
 use crate::support;
 
 const ETCD_VERSION: &str = "3.5.21";
-const HELM_VERSION: &str = "3.19.0";
+const HELM_VERSION: &str = "4.2.0";
 const ACTIONLINT_VERSION: &str = "1.7.7";
 const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 

@@ -16,6 +16,10 @@ use crate::text::apply::Invocation;
 use crate::text::{self, Page};
 use crate::{Answer, plan_file};
 
+/// All of the plan's flags but `--skip`, which only takes steps away.
+const HELD_BY_A_SAVED_PLAN: [&str; 7] =
+    ["taint", "fix", "accept", "label", "move_pods", "expect_workers", "wait_for_node"];
+
 /// Isolate the control plane of a live cluster, if the plan is safe
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,7 +30,7 @@ pub struct Args {
     #[command(flatten)]
     flags: PlanFlags,
     /// Carry out a plan saved by `plan --out`, unless the cluster has changed in a way that matters
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["PlanFlags", "wait_for_node"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = HELD_BY_A_SAVED_PLAN)]
     plan: Option<PathBuf>,
     /// Wait for this node to register, take it for control plane, and change no other (repeatable)
     #[arg(long, value_name = "NAME", value_parser = node_name, value_delimiter = ',')]
@@ -74,7 +78,11 @@ fn job(args: &Args, globals: &Globals) -> Result<Job> {
         globals.policy.is_none() && globals.control_plane_selector.is_none() && globals.distribution.is_none(),
         "a saved plan holds its own policy: --plan takes no --policy, --control-plane-selector or --distribution"
     );
-    let saved = plan_file::read(path)?;
-    let (policy, request) = saved.stamp.inputs.to_plan_again();
+    let mut saved = plan_file::read(path)?;
+    let (mut policy, request) = saved.stamp.inputs.to_plan_again();
+    for name in &args.flags.skip {
+        saved.skip(name);
+        policy.skips.push(name.clone().into());
+    }
     Ok(Job { policy, request, saved: Some(saved) })
 }

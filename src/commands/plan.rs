@@ -39,6 +39,9 @@ pub struct PlanFlags {
     /// Accept what happens to this workload or Service (repeatable)
     #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
     accept: Vec<WorkloadName>,
+    /// Neither move this workload nor wait for its rollout (repeatable)
+    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    pub skip: Vec<WorkloadName>,
     /// Also put this label on the nodes (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     label: Vec<(Text, Text)>,
@@ -56,7 +59,13 @@ impl PlanFlags {
         let labels = self.label.iter().map(|(key, value)| ("--label", format!("{key}={value}")));
         let fixes = self.fix.iter().map(|name| ("--fix", name.to_string()));
         let accepts = self.accept.iter().map(|name| ("--accept", name.to_string()));
-        let valued = taint.chain(labels).chain(fixes).chain(accepts).flat_map(|(flag, value)| [flag.to_owned(), value]);
+        let skips = self.skip.iter().map(|name| ("--skip", name.to_string()));
+        let valued = taint
+            .chain(labels)
+            .chain(fixes)
+            .chain(accepts)
+            .chain(skips)
+            .flat_map(|(flag, value)| [flag.to_owned(), value]);
         let switches = [("--move", self.move_pods), ("--expect-workers", self.expect_workers)];
         valued.chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned())).collect()
     }
@@ -66,6 +75,7 @@ impl PlanFlags {
         policy.labels = policy.labels.merged(&self.label.iter().cloned().collect());
         policy.fixes.extend(self.fix.iter().cloned().map(Into::into));
         policy.accepts.extend(self.accept.iter().cloned().map(Into::into));
+        policy.skips.extend(self.skip.iter().cloned().map(Into::into));
         (policy, Request { move_pods: self.move_pods, expect_workers: self.expect_workers, only_nodes: Vec::new() })
     }
 }

@@ -20,6 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let terminal = Terminal::new(&args.write, globals.output)?;
+    let policy = globals.load_policy()?;
     let connection = globals.source.connect()?;
     let show = |undo: &Undo| {
         let mut page = Page::default();
@@ -27,7 +28,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         terminal.show(page);
     };
     let report = block_on(async {
-        let undone = live::undo::undo(&connection, terminal.options, &terminal, &show).await;
+        let undone = live::undo::undo(&connection, &policy, terminal.options, &terminal, &show).await;
         undone.map_err(|error| terminal.explain(error, "Run undo again to finish."))
     })?;
     let document = Document::new("Undo", None, report);

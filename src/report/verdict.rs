@@ -19,7 +19,7 @@ pub struct Tile {
 pub fn headline(plan: &Plan) -> (Tone, &'static str) {
     match plan.safe {
         _ if plan.taint.is_none() => (Tone::Neutral, "No control-plane node to isolate"),
-        true if plan.steps.is_empty() => (Tone::Good, "Safe, and the control plane has its taint already"),
+        true if plan.has_nothing_to_do() => (Tone::Good, "Safe, and the control plane has its taint already"),
         true => (Tone::Good, "Safe to isolate the control plane"),
         false => (Tone::Bad, "Not safe to isolate the control plane"),
     }

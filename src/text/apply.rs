@@ -34,11 +34,15 @@ pub fn progress(page: &mut Page, progress: Progress, is_dry_run: bool) {
         Progress::WaitingForTurn { holder } => waiting(format!("for another run to end: {holder}")),
         Progress::Resuming(workload) => waiting(format!("for {}, which an earlier run changed", workload.path())),
         Progress::Replacing { workload, state } => waiting(format!("{}: {state}", workload.path())),
+        Progress::JournalRestored => {
+            page.tagged(Tone::Warning, "restored ", "the journal, which something deleted during this run");
+        }
         Progress::Writing => {}
         Progress::Done(Done { object, action }) => {
             let (verb, details) = told(action);
             let note = if is_dry_run { " (server dry run)" } else { "" };
-            page.tagged(Tone::Good, &format!("{verb:<9}"), format!("{}: {details}{note}", object.path()));
+            let tone = if matches!(action, Action::Skipped { .. }) { Tone::Warning } else { Tone::Good };
+            page.tagged(tone, &format!("{verb:<9}"), format!("{}: {details}{note}", object.path()));
         }
     }
 }
@@ -48,12 +52,13 @@ fn told(action: &Action) -> (&'static str, String) {
         Action::Tainted { taint } => ("tainted", taint.clone()),
         Action::Labelled { label } => ("labelled", label.clone()),
         Action::Patched { fix } => ("patched", fix.clone()),
-        Action::Settled { ready, desired } => ("settled", format!("{ready}/{desired} ready")),
+        Action::Settled { ready, desired, note: None } => ("settled", format!("{ready}/{desired} ready")),
+        Action::Settled { ready, desired, note: Some(note) } => ("settled", format!("{ready}/{desired} ready; {note}")),
         Action::Moved { from, to, .. } if to.is_empty() => ("moved", format!("off {}", some_of(from))),
         Action::Moved { ready, desired, from, to } => {
             ("moved", format!("{ready}/{desired} ready, {} -> {}", some_of(from), some_of(to)))
         }
-        Action::Skipped { reason } => ("skipped", (*reason).to_owned()),
+        Action::Skipped { reason } => ("skipped", reason.clone()),
         Action::Reverted { change } => ("removed", change.clone()),
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use advise::plan::{Blocker, BlockerCode, Move, Outcome, Outlook, Plan, Step};
+use advise::plan::{Blocker, BlockerCode, Move, Outcome, Outlook, Plan, Step, Unfinished};
 use advise::words::{count, shell_word, some_of};
 use itertools::Itertools;
 
@@ -172,7 +172,7 @@ pub fn patches(page: &mut Page, plan: &Plan) {
 
 /// The steps, with every restart and loss that they bring.
 pub fn steps(page: &mut Page, plan: &Plan) {
-    if !plan.steps.is_empty() {
+    if !plan.has_nothing_to_do() {
         page.gap();
         page.styled(Tone::Strong, "STEPS");
     }
@@ -191,7 +191,19 @@ pub fn steps_in_words(plan: &Plan) -> impl Iterator<Item = String> {
         (Step::Taint { replaces: a, .. }, Step::Taint { replaces: b, .. }) => a == b,
         _ => false,
     };
-    plan.steps.chunk_by(is_alike).map(describe)
+    let waits = |first| plan.unfinished.iter().filter(move |it| it.comes_first == first).map(describe_wait);
+    let (changes, moves) = plan.changes_and_moves();
+    waits(true).chain(changes.chunk_by(is_alike).map(describe)).chain(waits(false)).chain(moves.chunks(1).map(describe))
+}
+
+fn describe_wait(Unfinished { workload, holdup, skip, .. }: &Unfinished) -> String {
+    let wait = format!("wait for {workload}, which an earlier run changed");
+    match holdup {
+        Some(holdup) => {
+            format!("{wait}: {holdup}. If that lasts, the run stops here; --skip {skip} goes on without it")
+        }
+        None => wait,
+    }
 }
 
 /// `group` is one step, or the same taint for several nodes.
@@ -206,7 +218,11 @@ fn describe(group: &[Step]) -> String {
     };
     match &group[0] {
         Step::Patch { workload, fix } => {
-            let restarts = if fix.restarts { ". This restarts its pods" } else { "" };
+            let restarts = match (fix.restarts, fix.has_gap) {
+                (true, true) => ". This restarts its pods, and none is ready for a while",
+                (true, false) => ". This restarts its pods",
+                (false, _) => "",
+            };
             let warning = fix.warning.as_ref().map(|warning| format!(". {warning}")).unwrap_or_default();
             format!("patch {workload}: {}{restarts}{warning}", fix.description)
         }
@@ -246,7 +262,7 @@ pub fn next_in_words(plan: &Plan, verb: &str, flags: &[String]) -> (String, Opti
             (" This would be safe (--accept repairs nothing: it agrees to the loss):", command(more))
         }
         Some(more) => (" This would be safe:", command(more)),
-        None if plan.safe && plan.steps.is_empty() => {
+        None if plan.safe && plan.has_nothing_to_do() => {
             return ("Nothing to do: the control plane already has all this.".to_owned(), None);
         }
         None if plan.safe && verb == "apply" => (" To do it:", command(&[])),

@@ -1,5 +1,6 @@
-use advise::undo::{Revert, Undo};
-use advise::words::count;
+use advise::undo::{RemainingTaint, Revert, Undo};
+use advise::words::{count, shell_word, some_of};
+use itertools::Itertools;
 use live::apply::Ending;
 use live::session::DryRun;
 use live::undo::UndoReport;
@@ -32,7 +33,10 @@ pub fn report(page: &mut Page, UndoReport { result, reasons, undo }: &UndoReport
             list(page, Tone::Warning, "Restarting now: ", restarting);
             beyond_reach(page, undo);
         }
-        Ending::Unchanged => page.tagged(Tone::Good, "Nothing to undo:", "there is no journal. Nothing was changed."),
+        Ending::Unchanged => {
+            page.tagged(Tone::Good, "Nothing to undo:", "there is no journal. Nothing was changed.");
+            remaining_taints(page, undo);
+        }
         Ending::Refused | Ending::Stopped => {
             refusal(page, reasons);
             page.line(NOTHING_CHANGED);
@@ -41,7 +45,17 @@ pub fn report(page: &mut Page, UndoReport { result, reasons, undo }: &UndoReport
     }
 }
 
+fn remaining_taints(page: &mut Page, undo: &Undo) {
+    for RemainingTaint { taint, nodes } in &undo.remaining_taints {
+        let text = format!("{taint} on {}. No journal says that apply set it there. To remove it:", some_of(nodes));
+        page.tagged_paragraph(Tone::Warning, "Remains: ", text);
+        let nodes = nodes.iter().map(|node| shell_word(node)).format(" ");
+        page.line(format!("  kubectl taint nodes {nodes} {}", shell_word(&format!("{taint}-"))));
+    }
+}
+
 fn beyond_reach(page: &mut Page, undo: &Undo) {
+    remaining_taints(page, undo);
     let rows = undo.left_alone.iter().map(|it| vec![it.object.to_string(), format!("{}: {}", it.change, it.reason)]);
     section(page, "Left alone, as others have changed it since:", rows.collect());
     if undo.not_moved_back.is_empty() {

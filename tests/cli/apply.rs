@@ -41,6 +41,7 @@ fn a_saved_plan_is_the_json_plan_with_its_inputs() {
     assert_eq!(take("inputs")["fixes"][0], "data/postgres");
     assert_eq!(saved, printed);
     home.run("apply --plan plan.json").exits(2).says("no kubeconfig");
+    home.run("apply --plan plan.json --skip library/loans").exits(2).says("no kubeconfig");
     home.run("plan --demo --out missing/plan.json").exits(2).says("missing/plan.json");
 }
 

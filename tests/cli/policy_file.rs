@@ -20,6 +20,9 @@ accept:
     reason: >-
       the balancer
       moved
+skip:
+  - workload: shop/queue
+    reason: moved by hand
 ignore:
   - code: zone-holds-quorum
     objects: [cp-1, shop/*]
@@ -38,6 +41,7 @@ fn every_key_is_read_however_the_file_was_saved() {
         labels: Labels::default().with("tier", "1.10"),
         fixes: choice("shop/api", "spreads over zones"),
         accepts: choice("service/ingress/nginx", "the balancer moved"),
+        skips: choice("shop/queue", "moved by hand"),
         ignored: vec![Ignored { code: "zone-holds-quorum".into(), objects, reason: "one rack".into() }],
     };
     let json = format!("{:#}", serde_saphyr::from_str::<serde_json::Value>(WHOLE).unwrap());

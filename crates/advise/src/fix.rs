@@ -18,6 +18,9 @@ pub struct Fix {
     pub command: String,
     /// Whether changing the template replaces running pods.
     pub restarts: bool,
+    /// Whether that leaves no pod ready for a while.
+    #[serde(default = "any_restart_was_agreed_to")]
+    pub has_gap: bool,
     /// Who may revert the patch, and where it belongs instead.
     pub warning: Option<String>,
 }
@@ -29,4 +32,9 @@ pub enum FixType {
     HonorTaints,
     /// Adds a toleration of exactly the plan's taint.
     Tolerate,
+}
+
+/// A saved plan that says nothing of a fix's gap was agreed to with whatever its restart costs.
+fn any_restart_was_agreed_to() -> bool {
+    true
 }

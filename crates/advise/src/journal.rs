@@ -6,9 +6,10 @@ mod edit;
 use cluster::{Cluster, ConfigMap, Taint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use change::{Alteration, Change, PriorPolicy, Reversal, StaleFix, Wish};
-pub use edit::{Edit, replaces_pods};
+pub use edit::{Edit, FIELD_MANAGER, replaces_pods};
 
 use crate::versioned::{self, FormatError};
 use crate::{ObjectRef, WorkloadName};
@@ -56,8 +57,16 @@ pub enum Cause {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the journal in ConfigMap kube-system/quarterdeck cannot be read: {0}")]
-pub struct JournalError(String);
+pub enum JournalError {
+    #[error("the journal in ConfigMap kube-system/quarterdeck cannot be read: {0}")]
+    Newer(FormatError),
+    #[error(
+        "the journal in ConfigMap kube-system/quarterdeck cannot be read: {0}. It is kept as it is. Repair it with \
+         `kubectl edit configmap quarterdeck -n kube-system`. Or save a copy and delete it: `quarterdeck undo` then \
+         names the taints that remain, for you to remove"
+    )]
+    Damaged(String),
+}
 
 pub fn decided(cluster: &Cluster) -> Result<Decided, JournalError> {
     Ok(Journal::of(cluster)?.decided)
@@ -71,22 +80,40 @@ impl Journal {
         cluster.journal.as_deref().map_or(Ok(Self::default()), Self::stored_in)
     }
 
-    pub fn stored_in(config_map: &ConfigMap) -> Result<Self, JournalError> {
-        match config_map.data.get(Self::KEY) {
-            Some(text) => Self::parse(text).map_err(|error| JournalError(error.to_string())),
-            None if config_map.data.is_empty() => Ok(Self::default()),
-            None => Err(JournalError(format!("it has no key {}, so something else may own it", Self::KEY))),
+    fn stored_in(config_map: &ConfigMap) -> Result<Self, JournalError> {
+        Self::from_document(&document_in(config_map)?)
+    }
+
+    /// For whoever is to write it or to undo it. A list of changes that is lost must not pass for an empty one.
+    pub fn whole_in(config_map: &ConfigMap) -> Result<Self, JournalError> {
+        let document = document_in(config_map)?;
+        let journal = Self::from_document(&document)?;
+        match document.get("changes") {
+            Some(_) => Ok(journal),
+            None => Err(JournalError::Damaged("it has no key changes".to_owned())),
         }
     }
 
-    fn parse(text: &str) -> Result<Self, FormatError> {
-        versioned::parse(text, FORMAT_VERSION)
+    fn from_document(document: &Value) -> Result<Self, JournalError> {
+        let journal = Self::deserialize(document).map_err(|error| JournalError::Damaged(error.to_string()))?;
+        if let Some(key) = dropped_key(document, &journal.document()) {
+            return Err(JournalError::Damaged(format!("it has an unknown key {key:?}")));
+        }
+        // An empty journal is never stored.
+        if journal == Self::default() {
+            return Err(JournalError::Damaged("it records nothing".to_owned()));
+        }
+        Ok(journal)
+    }
+
+    fn document(&self) -> Value {
+        let mut document = serde_json::json!(self);
+        document[versioned::FIELD] = FORMAT_VERSION.into();
+        document
     }
 
     pub fn text(&self) -> String {
-        let mut document = serde_json::json!(self);
-        document[versioned::FIELD] = FORMAT_VERSION.into();
-        format!("{document:#}\n")
+        format!("{:#}\n", self.document())
     }
 
     /// A loss stays accepted until `undo`.
@@ -127,6 +154,33 @@ impl Journal {
     }
 }
 
+fn document_in(config_map: &ConfigMap) -> Result<Value, JournalError> {
+    let Some(text) = config_map.data.get(Journal::KEY) else {
+        return Err(JournalError::Damaged(match config_map.data.is_empty() {
+            true => "it has no data".to_owned(),
+            false => format!("it has no key {}, so something else may own it", Journal::KEY),
+        }));
+    };
+    versioned::parse(text, FORMAT_VERSION).map_err(|error| match error {
+        FormatError::Newer { .. } => JournalError::Newer(error),
+        _ => JournalError::Damaged(error.to_string()),
+    })
+}
+
+/// A key of `stored` that would be lost if it were written back as `understood`. serde cannot deny unknown fields
+/// beside flattened ones.
+fn dropped_key<'a>(stored: &'a Value, understood: &Value) -> Option<&'a str> {
+    match stored {
+        Value::Object(fields) => fields.iter().find_map(|(key, value)| match understood.get(key) {
+            Some(kept) => dropped_key(value, kept),
+            None if value.is_null() || value == "" => None,
+            None => Some(key.as_str()),
+        }),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| dropped_key(item, &understood[index])),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -148,7 +202,7 @@ mod tests {
         assert_eq!(journal.decided.taint.as_ref().unwrap().to_string(), "dedicated=cp:NoSchedule");
         assert_eq!(journal.decided.accepted, ["ingress/nginx".parse().unwrap()]);
         assert_eq!((journal.changes.len(), journal.unfinished.len(), journal.moved.len()), (4, 1, 1));
-        assert_eq!(Journal::parse(&journal.text()).unwrap(), journal);
+        assert_eq!(stored(json!({Journal::KEY: journal.text()})).unwrap(), journal);
     }
 
     #[test]
@@ -157,6 +211,10 @@ mod tests {
             (json!({Journal::KEY: r#"{"formatVersion": 2, "changes": 7}"#}), "format version 2"),
             (json!({Journal::KEY: "{}"}), "no formatVersion"),
             (json!({Journal::KEY: &VERSION_1[..90]}), "EOF"),
+            (json!({Journal::KEY: VERSION_1.replace("\"changes", "\"chnages")}), "unknown key \"chnages\""),
+            (json!({Journal::KEY: VERSION_1.replace("\"replaces\": {", "\"replace\": {")}), "key \"replace\""),
+            (json!({Journal::KEY: r#"{"formatVersion": 1, "changes": []}"#}), "records nothing"),
+            (json!({}), "it has no data. It is kept as it is. Repair it"),
             (json!({"settings": "mine"}), "something else may own it"),
         ] {
             let error = stored(data).unwrap_err().to_string();
@@ -181,7 +239,7 @@ mod tests {
 
     #[test]
     fn repairs_and_rejoins_do_not_make_it_grow() {
-        let mut journal = Journal::parse(VERSION_1).unwrap();
+        let mut journal = stored(json!({Journal::KEY: VERSION_1})).unwrap();
         let taint = journal.changes[1].clone();
         journal.record(&taint);
         assert_eq!(journal.changes.len(), 4);

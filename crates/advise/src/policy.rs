@@ -13,10 +13,12 @@ pub struct Policy {
     pub labels: Labels,
     pub fixes: Vec<Choice>,
     pub accepts: Vec<Choice>,
+    /// Workloads that are neither moved nor waited for.
+    pub skips: Vec<Choice>,
     pub ignored: Vec<Ignored>,
 }
 
-/// A workload to fix, or one whose loss is accepted.
+/// A workload to fix or to skip, or one whose loss is accepted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
     pub workload: WorkloadName,

@@ -42,6 +42,8 @@ pub struct PolicyFile {
     fix: Option<Vec<ChoiceEntry>>,
     /// Workloads and Services whose loss is accepted.
     accept: Option<Vec<ChoiceEntry>>,
+    /// Workloads that `apply` neither moves nor waits for.
+    skip: Option<Vec<ChoiceEntry>>,
     /// Findings that `check` leaves out.
     ignore: Option<Vec<IgnoreEntry>>,
 }
@@ -165,6 +167,7 @@ impl From<PolicyFile> for Policy {
             labels: file.labels.into_iter().flatten().map(|(key, value)| (key.0.0, value.0.0)).collect(),
             fixes: file.fix.into_iter().flatten().map(choice).collect(),
             accepts: file.accept.into_iter().flatten().map(choice).collect(),
+            skips: file.skip.into_iter().flatten().map(choice).collect(),
             ignored: file.ignore.into_iter().flatten().map(ignored).collect(),
         }
     }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use cluster::{Effect, Kind, Taint};
+use cluster::{Cluster, Controller, Coverage, Effect, Kind, Pool, Record, Taint, Text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ObjectRef;
-use crate::journal::{Alteration, Change, Journal, Reversal, replaces_pods};
+use crate::control_plane::ControlPlane;
+use crate::journal::{Alteration, Change, Edit, FIELD_MANAGER, Journal, Reversal, replaces_pods};
+use crate::plan::disruption::rollout_gap;
 use crate::words::some_of;
+use crate::{ObjectRef, Policy};
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +22,14 @@ pub struct Undo {
     pub left_alone: Vec<LeftAlone>,
     /// The workloads that `apply` moved. Their pods do not move back.
     pub not_moved_back: Vec<ObjectRef>,
+    /// The taints that stay because no journal says that `apply` set them there.
+    pub remaining_taints: Vec<RemainingTaint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct RemainingTaint {
+    pub taint: String,
+    pub nodes: Vec<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -64,14 +74,49 @@ pub fn undo(journal: &Journal, mut objects: BTreeMap<ObjectRef, Value>) -> Undo 
                     removes: change.alteration.to_string(),
                     restores: restores(change),
                     restarts: replaces_pods(&change.object.kind, &objects[&change.object]),
-                    warning: warning(journal, change, &objects),
+                    warning: warning(journal, change, &edit, &objects),
                 });
                 // An older change to the same field is judged by what this one leaves.
                 objects.entry(change.object.clone()).and_modify(|object| edit.make(object));
             }
         }
     }
+    if let Some(taint) = &journal.decided.taint {
+        let nodes: Vec<_> = nodes_with(&objects, |each| each == taint).collect();
+        undo.remaining_taints.extend((!nodes.is_empty()).then(|| RemainingTaint { taint: taint.to_string(), nodes }));
+    }
     undo
+}
+
+/// Nothing can be reverted, but a lost journal may have left taints: on the control plane, or wherever we wrote.
+pub fn without_a_journal(nodes: &BTreeMap<ObjectRef, Value>, policy: &Policy) -> serde_json::Result<Undo> {
+    let (pool, mut records) = (Pool::default(), Vec::new());
+    for node in nodes.values() {
+        records.extend(Record::decode(Kind::Node, node.to_string().as_bytes(), &pool)?);
+    }
+    let cluster = Cluster::new(records, Coverage::default());
+    let control_plane = ControlPlane::find(&cluster, policy.control_plane_selector.as_ref());
+    let control_plane = cluster.node_names(&control_plane.nodes);
+    let mut remaining = BTreeMap::<String, Vec<Text>>::new();
+    for (ObjectRef { name, .. }, node) in nodes {
+        let mut managers = node["metadata"]["managedFields"].as_array().into_iter().flatten();
+        if control_plane.contains(name) || managers.any(|entry| entry["manager"] == FIELD_MANAGER) {
+            for taint in taints_of(node).iter().filter(|taint| !taint.is_automatic()) {
+                remaining.entry(taint.to_string()).or_default().push(name.clone());
+            }
+        }
+    }
+    let remaining_taints = remaining.into_iter().map(|(taint, nodes)| RemainingTaint { taint, nodes }).collect();
+    Ok(Undo { remaining_taints, ..Undo::default() })
+}
+
+fn taints_of(node: &Value) -> Vec<Taint> {
+    Vec::deserialize(&node["spec"]["taints"]).unwrap_or_default()
+}
+
+fn nodes_with(objects: &BTreeMap<ObjectRef, Value>, test: impl Fn(&Taint) -> bool) -> impl Iterator<Item = Text> {
+    let nodes = objects.iter().filter(move |(_, object)| taints_of(object).iter().any(&test));
+    nodes.map(|(node, _)| node.name.clone())
 }
 
 fn stage(change: &Change) -> u8 {
@@ -90,24 +135,47 @@ fn restores(change: &Change) -> Option<String> {
     }
 }
 
-fn warning(journal: &Journal, change: &Change, objects: &BTreeMap<ObjectRef, Value>) -> Option<String> {
+/// `objects` are as the earlier reverts leave them.
+fn warning(journal: &Journal, change: &Change, edit: &Edit, objects: &BTreeMap<ObjectRef, Value>) -> Option<String> {
     let needed_for = match &change.alteration {
         Alteration::Taint { replaces: Some(old), .. } if old.effect == Effect::NoExecute => {
             return Some(format!("pods there that do not tolerate {old} are evicted at once"));
         }
         Alteration::Taint { .. } | Alteration::Label { .. } => return None,
-        Alteration::Toleration { toleration } => Taint::new(&toleration.key, &toleration.value, toleration.effect),
-        Alteration::HonorTaints { .. } => journal.decided.taint.clone()?,
+        Alteration::Toleration { toleration } => {
+            Some(Taint::new(&toleration.key, &toleration.value, toleration.effect))
+        }
+        Alteration::HonorTaints { .. } => journal.decided.taint.clone(),
     };
-    let carries =
-        |node: &Value| Vec::<Taint>::deserialize(&node["spec"]["taints"]).is_ok_and(|all| all.contains(&needed_for));
-    let nodes = objects.iter().filter(|(object, node)| object.kind == Kind::Node.name() && carries(node));
-    let nodes = some_of(nodes.map(|(object, _)| &object.name));
-    (!nodes.is_empty()).then(|| {
-        format!(
-            "{needed_for} stays on {nodes}, as apply did not set it there: new pods may find no node without the fix"
-        )
-    })
+    let mut reverted = objects[&change.object].clone();
+    edit.make(&mut reverted);
+    let kind = Kind::of("", &change.object.kind)?;
+    let record = Record::decode(kind, reverted.to_string().as_bytes(), &Pool::default());
+    let Ok(Some(Record::Controller(controller))) = record else { return None };
+    let closed = needed_for.and_then(|taint| closed_nodes(&taint, &controller, objects));
+    let warnings: Vec<_> = closed.into_iter().chain(gap(&controller, &reverted)).collect();
+    (!warnings.is_empty()).then(|| warnings.join("; "))
+}
+
+/// The taint may stay, or another with its key come back, on nodes that the workload needed the fix for.
+fn closed_nodes(needed_for: &Taint, reverted: &Controller, objects: &BTreeMap<ObjectRef, Value>) -> Option<String> {
+    let mut taints = objects.values().flat_map(taints_of).filter(|it| it.takes_the_place_of(needed_for));
+    let first_untolerated = taints.clone().find(|it| it.is_hard() && !reverted.template().spec.tolerates(it));
+    let taint = taints.find(|it| it == needed_for).or(first_untolerated)?;
+    let nodes = some_of(nodes_with(objects, |each| *each == taint));
+    Some(format!("{taint} stays on {nodes}, as apply did not set it there: new pods may find no node without the fix"))
+}
+
+fn gap(controller: &Controller, object: &Value) -> Option<String> {
+    let count = |field: &str| object["status"][field].as_u64().unwrap_or(0) as usize;
+    let (desired, ready) = match controller.kind {
+        Kind::DaemonSet => (count("desiredNumberScheduled"), count("numberReady")),
+        _ => (controller.replicas() as usize, count("readyReplicas")),
+    };
+    if ready == 0 || !replaces_pods(controller.kind.name(), object) {
+        return None;
+    }
+    rollout_gap(controller, desired, ready).map(|cause| format!("no pod is ready until the restart ends: {cause}"))
 }
 
 #[cfg(test)]
@@ -129,7 +197,10 @@ mod tests {
     fn postgres() -> (ObjectRef, Value) {
         let tolerations = json!([{"key": "dedicated", "value": "cp", "effect": "NoSchedule"}]);
         let spec = json!({"template": {"spec": {"tolerations": tolerations}}});
-        (journal().changes[0].object.clone(), json!({"metadata": {"uid": "postgres-uid"}, "spec": spec}))
+        (
+            journal().changes[0].object.clone(),
+            json!({"metadata": {"name": "postgres", "uid": "postgres-uid"}, "spec": spec}),
+        )
     }
 
     fn removed(undo: &Undo) -> Vec<&str> {
@@ -142,7 +213,7 @@ mod tests {
         let expected = ["taint dedicated=cp:NoSchedule", "toleration of dedicated=cp:NoSchedule", "label tier=control"];
         assert_eq!(removed(&undo), expected);
         assert_eq!(undo.reverts[0].restores.as_deref(), Some("dedicated=old:NoSchedule"));
-        assert!(undo.reverts[1].restarts && undo.reverts[1].warning.is_none());
+        assert!(undo.reverts[1].restarts && undo.remaining_taints.is_empty());
         assert_eq!(undo.left_alone[0].reason, "it has been deleted");
     }
 
@@ -150,6 +221,23 @@ mod tests {
     fn a_taint_that_stays_is_named_beside_the_fix_that_needs_it() {
         let undo = undo(&journal(), [node("cp-1", "cp"), node("cp-2", "cp"), postgres()].into());
         assert!(undo.reverts[1].warning.as_ref().unwrap().contains("stays on cp-2,"));
+        assert_eq!(undo.remaining_taints[0].nodes, ["cp-2"]);
+    }
+
+    #[test]
+    fn a_revert_that_would_stop_a_workload_has_a_warning() {
+        let warning = |replicas: u32, nodes: &[(ObjectRef, Value)]| {
+            let (name, mut postgres) = postgres();
+            sketch::merge(
+                &mut postgres,
+                json!({"spec": {"replicas": replicas}, "status": {"readyReplicas": replicas}}),
+            );
+            let undo = undo(&journal(), nodes.iter().cloned().chain([(name.clone(), postgres)]).collect());
+            undo.reverts.into_iter().find(|revert| revert.object == name).unwrap().warning
+        };
+        assert_eq!(warning(2, &[]), None);
+        assert!(warning(1, &[]).unwrap().starts_with("no pod is ready until the restart ends: it has one pod"));
+        assert!(warning(2, &[node("cp-1", "cp")]).unwrap().starts_with("dedicated=old:NoSchedule stays on cp-1,"));
     }
 
     #[test]

@@ -27,6 +27,8 @@ pub enum Progress<'a> {
         workload: &'a ObjectRef,
         state: &'a str,
     },
+    /// Someone deleted the journal during the run, and it has been written again.
+    JournalRestored,
     /// The first change is about to be made.
     Writing,
     Done(&'a Done),

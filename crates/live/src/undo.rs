@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use advise::ObjectRef;
 use advise::journal::{Decided, Journal, Reversal};
 use advise::undo::{LeftAlone, Revert, Undo};
+use advise::{ObjectRef, Policy};
 use cluster::Kind;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -27,12 +27,13 @@ pub struct UndoReport {
 /// `show` presents what would be reverted, before the operator is asked.
 pub async fn undo(
     connection: &Connection,
+    policy: &Policy,
     options: Options,
     operator: &impl Operator,
     show: &dyn Fn(&Undo),
 ) -> Result<UndoReport, WriteError> {
     let session = Session::new(connection, options, operator, "undo");
-    let shown = match session.interruptible(session.consider()).await? {
+    let shown = match session.interruptible(session.consider(policy)).await? {
         Ok(undo) => undo,
         Err(report) => return Ok(report),
     };
@@ -47,7 +48,7 @@ pub async fn undo(
         return Ok(UndoReport::new(Ending::Declined, shown));
     }
     let carry_out = async {
-        let undo = match session.consider().await? {
+        let undo = match session.consider(policy).await? {
             Ok(undo) => undo,
             Err(report) => return Ok(report),
         };
@@ -83,7 +84,7 @@ fn needs_of(undo: &Undo) -> Result<Needs, WriteError> {
 
 impl<O: Operator> Session<'_, O> {
     /// What there is to undo, or else the report with which the run ends.
-    async fn consider(&self) -> Result<Result<Undo, UndoReport>, WriteError> {
+    async fn consider(&self, policy: &Policy) -> Result<Result<Undo, UndoReport>, WriteError> {
         if let Some(holder) = Lease::new(self.connection, Lease::CONTROLLER, "undo").living_holder().await? {
             return Ok(Err(UndoReport::refused(format!(
                 "a controller is running, and would set the taint again: {holder} holds Lease kube-system/{}. \
@@ -91,13 +92,13 @@ impl<O: Operator> Session<'_, O> {
                 Lease::CONTROLLER
             ))));
         }
-        let journal = JournalStore(self.objects.clone()).read().await?;
-        if journal == Journal::default() {
-            return Ok(Err(UndoReport::new(Ending::Unchanged, Undo::default())));
-        }
+        let journal = JournalStore::new(self.objects.clone()).read().await?;
         let mut objects = BTreeMap::new();
         for node in self.objects.list(&Address::new(Kind::Node, "", ""), "labelSelector", "").await? {
             objects.insert(ObjectRef::node(node["metadata"]["name"].as_str().unwrap_or_default()), node);
+        }
+        if journal == Journal::default() {
+            return Ok(Err(UndoReport::new(Ending::Unchanged, advise::undo::without_a_journal(&objects, policy)?)));
         }
         for object in journal.changes.iter().map(|change| &change.object).filter(|it| it.kind != Kind::Node.name()) {
             objects.extend(self.objects.get(&Address::of(object)?).await?.map(|found| (object.clone(), found)));
@@ -106,13 +107,17 @@ impl<O: Operator> Session<'_, O> {
     }
 
     async fn revert_all(&self, mut undo: Undo) -> Result<UndoReport, WriteError> {
-        let writer = Writer::new(self.objects.clone(), Decided::default());
+        let writer = Writer::new(JournalStore::new(self.objects.clone()), Decided::default());
         self.operator.tell(Progress::Writing);
         for revert in std::mem::take(&mut undo.reverts) {
             match self.revert(&writer, &revert).await? {
                 Some(reason) => undo.left_alone.push(LeftAlone::new(&revert.change, reason)),
                 None => undo.reverts.push(revert),
             }
+        }
+        // What is left needed no reversal, but the fields of a fix may still be ours.
+        for change in writer.journal.read().await?.changes.iter().filter(|change| change.is_a_fix()) {
+            writer.disown(&change.object).await?;
         }
         writer.journal.update(|journal| *journal = Journal::default()).await?;
         Ok(UndoReport::new(if self.objects.is_dry_run { Ending::DryRun } else { Ending::Applied }, undo))

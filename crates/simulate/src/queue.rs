@@ -163,5 +163,5 @@ impl Run<'_, '_> {
 
 /// The number that ends the name of a StatefulSet's pod.
 pub(crate) fn ordinal(cluster: &cluster::Cluster, pod: PodId) -> u32 {
-    cluster[pod].metadata.name.rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or(0)
+    cluster[pod].ordinal()
 }

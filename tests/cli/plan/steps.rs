@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use sketch::*;
 
 use super::{each, plan};
-use crate::support::named;
+use crate::support::{named, run_on};
 
 /// `ACTION NAME` for each step.
 fn steps(plan: &Value) -> Vec<String> {
@@ -98,4 +98,41 @@ fn a_move_does_not_start_an_update_that_is_held_back() {
     };
     assert_eq!(steps(&running("new")), ["taint cp-1", "evict db"]);
     assert_eq!(each(&running("old")["left"], "reason"), ["its pods would come back from a newer template"]);
+}
+
+#[test]
+fn an_eviction_that_the_server_would_refuse_is_no_step() {
+    let sketch = Sketch::with_nodes(1, 1).with(stateful_set("app/db").on(&["cp-1", "worker-1"]));
+    let left = |sketch: Sketch| plan(&sketch, "--move")["left"][0]["reason"].clone();
+    assert_eq!(left(sketch.clone().with(budget("app/db", 1))), Value::Null);
+    assert_eq!(left(sketch.clone().with(budget("app/db", 2))), "disruption budget db allows no eviction");
+    let mut second = budget("app/db", 0);
+    second["metadata"]["name"] = "other".into();
+    let two = sketch.with(budget("app/db", 1)).with(second);
+    assert_eq!(left(two), "a pod under more than one disruption budget cannot be evicted: db, other");
+}
+
+#[test]
+fn a_move_that_an_earlier_run_began_is_waited_for_after_the_taints_unless_it_is_skipped() {
+    let db = json!({"kind": "StatefulSet", "namespace": "app", "name": "db"});
+    let journal =
+        json!({"formatVersion": 1, "unfinished": [{"cause": "eviction", "workload": db, "target": db, "ready": 2}]});
+    let journal = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "kube-system", "name": "quarterdeck"},
+        "data": {"journal.json": journal.to_string()},
+    });
+    let unready = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    let sketch = Sketch::with_nodes(1, 1)
+        .with(vec![stateful_set("app/db").on(&["cp-1", "worker-1"]), deployment("app/web").on(&["cp-1"])])
+        .patched("Pod", "db-1", unready)
+        .with(journal);
+    assert_eq!(steps(&plan(&sketch, "--move")), ["taint cp-1", "evict db", "restart web"]);
+    let told = run_on(&sketch, "plan --move").exits(0).says("1. taint cp-1").says("2. wait for StatefulSet app/db");
+    told.says("pod app/db-1 on worker-1 is not ready").says("--skip app/db goes on without it");
+    assert_eq!(plan(&sketch, "")["unfinished"], json!([]));
+
+    let skipping = plan(&sketch, "--move --skip app/db");
+    assert_eq!(steps(&skipping), ["taint cp-1", "restart web"]);
+    assert_eq!((&skipping["unfinished"], &skipping["left"][0]["reason"]), (&json!([]), &json!("it is skipped")));
+    run_on(&sketch, "plan --move --skip app/bd").exits(2).says("no workload is called app/bd");
 }

@@ -117,11 +117,8 @@ impl Bench {
         self.get(&workload_path(path))
     }
 
-    /// The pods of `NAMESPACE/APP` that are not being deleted.
     pub fn pods(&self, path: &str) -> Result<Vec<Value>> {
-        let (namespace, app) = path.split_once('/').unwrap();
-        let pods = self.list(&format!("/api/v1/namespaces/{namespace}/pods?labelSelector=app%3D{app}"))?;
-        Ok(pods.into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).collect())
+        live_pods(self, path)
     }
 
     /// The node of each ready pod, sorted.
@@ -181,6 +178,13 @@ pub fn writes(proxy: &FaultProxy) -> Vec<String> {
         .filter(|seen| seen.is_write())
         .map(|seen| format!("{} {}", seen.method, seen.path))
         .collect()
+}
+
+/// The pods of `NAMESPACE/APP` that are not being deleted.
+pub fn live_pods(api: &Api, path: &str) -> Result<Vec<Value>> {
+    let (namespace, app) = path.split_once('/').unwrap();
+    let pods = api.list(&format!("/api/v1/namespaces/{namespace}/pods?labelSelector=app%3D{app}"))?;
+    Ok(pods.into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).collect())
 }
 
 pub fn workload_path(path: &str) -> String {

@@ -59,7 +59,11 @@ fn a_kill_before_every_write(bench: &Bench) -> Result<()> {
         println!("killed before write {number}");
         let generation = web_generation(bench)?;
         if !kill_before_write(bench, APPLY, number)? {
-            assert_eq!(number - 1, 16, "six changes, a journal entry before each, and one after each rollout");
+            assert_eq!(
+                number - 1,
+                18,
+                "six changes, an entry before each and after each rollout, two managers dropped"
+            );
             break;
         }
         bench.run(APPLY).exits(0);

@@ -1,18 +1,23 @@
 //! The decisions that `apply` makes beyond the plan itself.
 
 mod no_execute;
+mod progress;
 mod saved;
+mod status;
 mod verification;
 
 pub use no_execute::{evicts, no_execute_refusal};
+pub use progress::{MoveResult, Standing};
 pub use saved::{Inputs, SavedPlan, Stamp, cluster_uid, new_steps};
+pub use status::{WorkloadStatus, decode_pod};
 pub use verification::{Later, PendingPod, Remaining, Verification, pending_counts};
 
-use cluster::{Cluster, Taint, Text};
+use cluster::{Cluster, Kind, Taint, Text};
 
-use crate::journal::Decided;
-use crate::plan::{Plan, Step};
-use crate::{ObjectRef, Survey};
+use crate::journal::{Cause, Decided, Journal, Rollout};
+use crate::plan::{Fix, Plan, Step};
+use crate::policy::Choice;
+use crate::{ObjectRef, Policy, Survey, WorkloadName};
 
 impl Plan {
     /// `None` where there is no control-plane node.
@@ -32,6 +37,44 @@ pub fn decided_by(survey: &Survey, plan: &Plan) -> Decided {
     Decided { taint: plan.chosen_taint().filter(covers_all), accepted }
 }
 
+/// Why a plan may not be carried out.
+pub fn refusals(cluster: &Cluster, journal: &Journal, plan: &Plan, saved: Option<&SavedPlan>) -> Vec<String> {
+    let differences = saved.iter().flat_map(|saved| saved.differences(plan, journal));
+    let mut refusals: Vec<_> = differences.map(|what| format!("changed since the plan was saved: {what}")).collect();
+    if refusals.is_empty() {
+        refusals.extend(plan.blockers.iter().map(|blocker| blocker.message.clone()));
+        refusals.extend(plan.chosen_taint().and_then(|taint| no_execute_refusal(cluster, &taint, &plan.steps)));
+    }
+    refusals
+}
+
+/// What to wait for after a fix. `ready` is 0 where it is not waited for: no pod is replaced, or none could turn ready.
+pub fn rollout_of_fix(cluster: &Cluster, policy: &Policy, plan: &Plan, workload: &ObjectRef, fix: &Fix) -> Rollout {
+    let kind = Kind::of("", &fix.target.kind);
+    let is_named =
+        |name: &WorkloadName| [workload, &fix.target].iter().any(|it| name.matches(&it.kind, &it.namespace, &it.name));
+    let is_awaited = matches!(kind, Some(Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet))
+        && !plan.waiting_for_workers.contains(workload)
+        && !policy.skips.iter().any(|choice| is_named(&choice.workload));
+    let mut ready = 0;
+    if is_awaited && let Some(outlook) = plan.workloads.iter().find(|outlook| outlook.workload == *workload) {
+        ready = outlook.ready_after_plan;
+        // The plan's count leaves out a StatefulSet's Pending pods, which `apply` replaces itself.
+        if kind == Some(Kind::StatefulSet) {
+            ready += pending_counts(cluster).get(workload).copied().unwrap_or(0);
+        }
+    }
+    Rollout { cause: Cause::Fix, workload: workload.clone(), target: fix.target.clone(), ready }
+}
+
+/// The policy to plan by once the steps are done. The fixes are made, and any workload may have been deleted meanwhile.
+pub fn policy_afterwards(policy: &Policy) -> Policy {
+    let lenient = |choices: &[Choice]| {
+        choices.iter().map(|choice| Choice { reason: Some("given for this run".into()), ..choice.clone() }).collect()
+    };
+    Policy { fixes: Vec::new(), accepts: lenient(&policy.accepts), skips: lenient(&policy.skips), ..policy.clone() }
+}
+
 /// The emptyDir volumes of each workload that a fix restarts. A move's step names its own.
 pub fn lost_by_fixes<'a>(cluster: &'a Cluster, plan: &'a Plan) -> impl Iterator<Item = (&'a ObjectRef, Vec<&'a Text>)> {
     plan.steps.iter().filter_map(|step| {
@@ -48,7 +91,6 @@ mod tests {
     use sketch::Sketch;
 
     use super::*;
-    use crate::Policy;
     use crate::plan::{Request, plan};
 
     #[test]

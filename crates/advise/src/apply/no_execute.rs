@@ -73,8 +73,16 @@ mod tests {
         let web = ObjectRef { kind: "Deployment".into(), namespace: "a".into(), name: "web".into() };
         for restarts in [true, false] {
             let (description, patch, command, warning) = Default::default();
-            let fix =
-                Fix { r#type: FixType::Tolerate, target: web.clone(), description, patch, command, restarts, warning };
+            let fix = Fix {
+                r#type: FixType::Tolerate,
+                target: web.clone(),
+                description,
+                patch,
+                command,
+                restarts,
+                has_gap: false,
+                warning,
+            };
             let sketch = harmless().with(deployment("a/web").on(&["cp-1"]));
             let refusal = refusal(sketch, "k:NoExecute", vec![Step::Patch { workload: web.clone(), fix }]);
             assert_eq!(refusal.is_none(), restarts);

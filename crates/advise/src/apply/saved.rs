@@ -9,7 +9,7 @@ use crate::plan::{Blocker, Plan, Request, Step};
 use crate::policy::Choice;
 use crate::versioned::{self, FormatError};
 use crate::words::some_of;
-use crate::{Policy, Survey, WorkloadName};
+use crate::{ObjectRef, Policy, Survey, WorkloadName};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -34,6 +34,8 @@ pub struct Inputs {
     labels: Labels,
     fixes: Vec<WorkloadName>,
     accepts: Vec<WorkloadName>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    skips: Vec<WorkloadName>,
     r#move: bool,
     expect_workers: bool,
 }
@@ -65,6 +67,7 @@ impl Stamp {
             labels: policy.labels.clone(),
             fixes: names(&policy.fixes),
             accepts: names(&policy.accepts),
+            skips: names(&policy.skips),
             r#move: request.move_pods,
             expect_workers: request.expect_workers,
         };
@@ -84,6 +87,7 @@ impl Inputs {
             labels: self.labels.clone(),
             fixes: choices(&self.fixes),
             accepts: choices(&self.accepts),
+            skips: choices(&self.skips),
             ..Policy::default()
         };
         (policy, Request { move_pods: self.r#move, expect_workers: self.expect_workers, ..Request::default() })
@@ -93,6 +97,12 @@ impl Inputs {
 impl SavedPlan {
     pub fn parse(text: &str) -> Result<Self, FormatError> {
         versioned::parse(text, FORMAT_VERSION)
+    }
+
+    /// Leaves out the move of a workload. That only takes a step away, so the plan still holds.
+    pub fn skip(&mut self, name: &WorkloadName) {
+        let is_named = |it: &ObjectRef| name.matches(&it.kind, &it.namespace, &it.name);
+        self.steps.retain(|step| !step.as_move().is_some_and(|it| is_named(&it.workload) || is_named(&it.target)));
     }
 
     /// Says so if the plan is known to be for another cluster.
@@ -117,11 +127,8 @@ impl SavedPlan {
 
         let is_begun = self.steps.iter().any(|step| is_recorded(step, journal));
         // Once the taint is there, pods may leave by themselves.
-        let has_left = |step: &Step| match step {
-            Step::Restart(moving) | Step::Evict(moving) => {
-                is_begun && !fresh.left.iter().any(|left| left.workload == moving.workload)
-            }
-            _ => false,
+        let has_left = |step: &Step| {
+            is_begun && step.as_move().is_some_and(|it| fresh.left.iter().all(|left| left.workload != it.workload))
         };
         let gone = self.steps.iter().filter(|old| !fresh.steps.iter().any(|new| title(new) == title(old)));
         let unexplained = gone.filter(|step| !is_recorded(step, journal) && !has_left(step));
@@ -134,7 +141,7 @@ impl SavedPlan {
 pub fn new_steps(agreed: &[Step], fresh: &[Step]) -> Vec<String> {
     let differs = |new: &Step| match agreed.iter().find(|old| title(old) == title(new)) {
         None => Some(format!("a new step: {}", title(new))),
-        Some(old) => new_cost(old, new).map(|cost| format!("{} now {cost}", title(new))),
+        Some(old) => new.cost_beyond(old).map(|cost| format!("{} now {cost}", title(new))),
     };
     fresh.iter().filter_map(differs).collect()
 }
@@ -147,26 +154,6 @@ fn title(step: &Step) -> String {
         Step::Label { node, key, value, .. } => format!("label {node} with {key}={value}"),
         Step::Restart(moving) => format!("restart {}", moving.target),
         Step::Evict(moving) => format!("evict the pods of {}", moving.target),
-    }
-}
-
-fn new_cost(old: &Step, new: &Step) -> Option<String> {
-    match (old, new) {
-        (Step::Patch { fix: old, .. }, Step::Patch { fix: new, .. }) if new.restarts && !old.restarts => {
-            Some("restarts pods".into())
-        }
-        (Step::Taint { replaces: old, .. }, Step::Taint { replaces: new, .. }) if old != new => {
-            new.as_ref().map(|taint| format!("replaces {taint}"))
-        }
-        (Step::Label { replaces: old, .. }, Step::Label { replaces: new, .. }) if old != new => {
-            new.as_ref().map(|value| format!("replaces the value {value:?}"))
-        }
-        (Step::Restart(old) | Step::Evict(old), Step::Restart(new) | Step::Evict(new)) => {
-            let lost = new.loses_empty_dirs.iter().find(|name| !old.loses_empty_dirs.contains(name));
-            let gap = (new.has_gap && !old.has_gap).then(|| "falls to 0 ready".to_owned());
-            gap.or(lost.map(|name| format!("loses emptyDir {name}")))
-        }
-        _ => None,
     }
 }
 

@@ -47,7 +47,10 @@ fn by_git(cluster: &Cluster, workload: &Workload) -> Option<String> {
 
 fn by_helm(cluster: &Cluster, workload: &Workload) -> Option<String> {
     let release = helm_release(cluster, workload)?;
-    Some(format!("Helm may revert a patch at the next upgrade: put the change in the values of release {release}."))
+    Some(format!(
+        "Helm may revert a patch at the next upgrade: put the change in the values of release {release}. \
+         After a patch by kubectl, Helm 4 needs --force-conflicts."
+    ))
 }
 
 pub(super) fn helm_release<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<&'a Text> {

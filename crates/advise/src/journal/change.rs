@@ -128,6 +128,10 @@ pub enum Reversal {
 }
 
 impl Change {
+    pub fn is_a_fix(&self) -> bool {
+        matches!(self.alteration, Alteration::Toleration { .. } | Alteration::HonorTaints { .. })
+    }
+
     /// Whether both set the same thing, to whichever value.
     pub(super) fn has_the_place_of(&self, other: &Self) -> bool {
         self.object == other.object
@@ -256,7 +260,7 @@ mod tests {
     fn fix(kind: &str, r#type: FixType, path: &str, value: Value) -> Fix {
         let patch = json!([{"op": "add", "path": format!("/spec/template/spec/{path}"), "value": value}]);
         let (description, command) = Default::default();
-        Fix { r#type, target: object(kind), description, patch, command, restarts: true, warning: None }
+        Fix { r#type, target: object(kind), description, patch, command, restarts: true, has_gap: false, warning: None }
     }
 
     /// Makes the change, checks that it is made once only and can be taken back, and gives the changed object.

@@ -3,6 +3,8 @@
 use cluster::Kind;
 use serde_json::{Value, json};
 
+pub const FIELD_MANAGER: &str = "quarterdeck";
+
 /// A new value for one field. Null removes the field.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edit {
@@ -11,12 +13,32 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn new(path: &[&str], value: Value) -> Self {
+    pub(super) fn new(path: &[&str], value: Value) -> Self {
         Self { path: path.iter().map(|&name| name.to_owned()).collect(), value }
     }
 
     pub(super) fn list(path: &[&str], items: Vec<Value>) -> Self {
         Self::new(path, if items.is_empty() { Value::Null } else { items.into() })
+    }
+
+    /// Does what `kubectl rollout restart` does.
+    pub fn restart(time: String) -> Self {
+        Self::new(&["spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"], time.into())
+    }
+
+    /// Gives up our ownership of the object's fields; `None` where there is none to give up.
+    ///
+    /// A patch makes us the owner of the whole list of tolerations, and the next server-side apply of that list, such
+    /// as Helm 4's, would fail on a conflict. Where we are the only manager, nobody applies it that way.
+    pub fn disown(object: &Value) -> Option<Self> {
+        const PATH: &[&str] = &["metadata", "managedFields"];
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            list_at(object, PATH).into_iter().partition(|entry| entry["manager"] == FIELD_MANAGER);
+        (!ours.is_empty() && !theirs.is_empty()).then(|| Self::list(PATH, theirs))
+    }
+
+    pub fn is_made(&self, object: &Value) -> bool {
+        *self.path.iter().fold(object, |parent, name| &parent[name]) == self.value
     }
 
     /// A merge patch replaces a list whole, so it carries the version that was read: the server then refuses it

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::step::{Fix, Step};
+use super::unfinished::Unfinished;
 use crate::ObjectRef;
 use crate::traffic::Loss;
 pub use crate::when::When;
@@ -23,6 +24,8 @@ pub struct Plan {
     pub blockers: Vec<Blocker>,
     /// In the order in which they must run. Empty when there is nothing left to do.
     pub steps: Vec<Step>,
+    /// The rollouts that an earlier run started, and that `apply` waits for.
+    pub unfinished: Vec<Unfinished>,
     pub workloads: Vec<Outlook>,
     pub traffic: Vec<Loss>,
     /// With `--move`: what could leave the control plane but is not moved.

@@ -195,13 +195,15 @@ pub(super) fn describe(stage: &Stage, id: WorkloadId, fix: &TemplateFix) -> Opti
         ["kubectl", "patch", &object, "-n", &target.namespace, "--type=json", "-p", &patch.to_string()].map(shell_word);
     let rolls = matches!(controller.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet)
         && !controller.updates_by("OnDelete");
+    let restarts = rolls && workload.pods.iter().any(|&pod| stage.survey.cluster[pod].is_active());
     Some(Fix {
         r#type,
         target,
         description,
         patch,
         command: words.join(" "),
-        restarts: rolls && workload.pods.iter().any(|&pod| stage.survey.cluster[pod].is_active()),
+        restarts,
+        has_gap: restarts && super::disruption::has_gap(stage.survey.cluster, workload, controller),
         warning: stage.survey.reverter(workload),
     })
 }

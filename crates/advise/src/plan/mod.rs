@@ -3,21 +3,28 @@
 mod afterwards;
 mod answer;
 mod blockers;
+pub(crate) mod disruption;
 mod fixes;
 mod forecast;
 mod future_workers;
 mod judge;
 mod moves;
 mod planner;
+mod recheck;
 mod remarks;
 mod step;
 mod taint_choice;
+mod unfinished;
 
 use cluster::{Cluster, NodeSet, Text};
 use simulate::Model;
 
 pub use answer::*;
+pub(crate) use moves::awaits_an_update;
+pub use recheck::{DELETED, Recheck};
 pub use step::*;
+pub use unfinished::Unfinished;
+pub(crate) use unfinished::holdup;
 
 use self::blockers::Accepted;
 use self::forecast::Stage;
@@ -64,6 +71,7 @@ fn plan_and<T>(
     let Journal { decided, unfinished, .. } = Journal::of(survey.cluster)?;
     let mut notes = Vec::new();
     let accepted = Accepted::gather(survey, &decided.accepted, &mut notes)?;
+    check_skips(survey, &mut notes)?;
     let nodes = nodes_to_isolate(survey, request)?;
     if nodes.is_empty() {
         let blocker =
@@ -82,15 +90,20 @@ fn plan_and<T>(
 
     let (blockers, waiting_for_workers) = planner.blockers(planner.planned);
     let has_nowhere_to_go = blockers.iter().any(|blocker| blocker.code == BlockerCode::NoWorker);
-    let (steps, left) = if has_nowhere_to_go { Default::default() } else { planner.steps() };
+    let mut unfinished = unfinished::awaited(survey, request, &unfinished);
+    let (steps, left) = if has_nowhere_to_go { Default::default() } else { planner.steps(&unfinished) };
+    // A patch starts the rollout afresh, and may be the cure for a stuck one.
+    unfinished
+        .retain(|it| !steps.iter().any(|step| matches!(step, Step::Patch { fix, .. } if fix.target == it.target)));
     notes.extend(remarks::notes(&stage, planner.planned));
-    let plan = Plan {
+    let mut plan = Plan {
         taint: Some(plain.taint().to_string()),
         nodes: survey.cluster.node_names(&stage.nodes),
         safe: blockers.is_empty(),
         safe_with: planner.flags_that_make_it_safe(&blockers),
         blockers,
         steps,
+        unfinished,
         workloads: planner.outlooks(),
         traffic: planner.planned.traffic.clone(),
         left,
@@ -100,7 +113,22 @@ fn plan_and<T>(
         taint_reason: choice.reason,
         alternatives: choice.alternatives,
     };
+    plan.order_the_waits(decided.taint.as_ref());
     Ok((plan, (!has_nowhere_to_go).then(|| also(&planner))))
+}
+
+/// As for an accepted loss, a flag must match a workload, and a name in a file may have outlived it.
+fn check_skips(survey: &Survey, notes: &mut Vec<String>) -> Result<(), NameError> {
+    for choice in &survey.policy.skips {
+        match choice.workload.find(survey.cluster) {
+            Err(NameError::NotFound { name, .. }) if choice.reason.is_some() => {
+                notes.push(format!("The policy skips {name}, which is not in the cluster."));
+            }
+            Err(error) => return Err(error),
+            Ok(_) => {}
+        }
+    }
+    Ok(())
 }
 
 fn nodes_to_isolate(survey: &Survey, request: &Request) -> Result<NodeSet, PlanError> {

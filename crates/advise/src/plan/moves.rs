@@ -1,41 +1,59 @@
-//! Decides which workloads `--move` may move, and how, by rehearsing the steps in order.
+//! Decides which workloads `--move` may move, and how.
+//!
+//! The plan and each live step ask the same two questions: [`choose`], which needs only the workload's own objects,
+//! and [`rehearse`], which needs the whole cluster.
 
-use cluster::{Cluster, Controller, PodId, Text, Workload, WorkloadId, WorkloadType, keys};
+use cluster::{Cluster, Controller, Pod, PodId, Text, Workload, WorkloadId, WorkloadType, keys};
 use itertools::Itertools;
 use simulate::rollout::{self, Options};
 use simulate::{World, budget};
 
+use super::disruption::rollout_gap;
 use super::forecast::{Forecast, Stage};
-use super::{Left, Move, Step};
+use super::{Left, Move, Step, Unfinished};
+use crate::journal::Cause;
 use crate::{ObjectRef, roles};
+
+pub(super) const NO_ROOM: &str = "a new pod might find no node without pushing another out";
 
 pub(super) fn plan(
     stage: &Stage,
     forecast: &Forecast,
+    unfinished: &[Unfinished],
     is_accepted: impl Fn(WorkloadId) -> bool,
 ) -> (Vec<Step>, Vec<Left>) {
     let (survey, cluster) = (stage.survey, stage.survey.cluster);
-    let mut world = stage.labelled.clone();
-    world.taint(&stage.nodes, forecast.taint());
-    for (&id, fix) in forecast.fixes() {
-        rollout::play(&mut world, id, Options { fix: Some(fix), ..Options::default() });
-    }
+    let mut world = world_before_the_moves(stage, forecast);
     let is_rolled_by_its_fix = |id| {
         forecast.fixes().get(id).and_then(|fix| super::fixes::describe(stage, *id, fix)).is_some_and(|fix| fix.restarts)
     };
-    let leaving = forecast.isolated.leaving.iter().filter(|(id, _)| !is_rolled_by_its_fix(id));
-    // What may stop the run goes last, and what others depend on goes late.
-    let order = |&(&id, pods): &(&WorkloadId, &Vec<PodId>)| {
-        let is_held =
-            |&pod: &PodId| budget::covering(cluster, pod).any(|it| budget::disruptions_allowed(cluster, it) == 0);
-        let may_block = cluster[id].r#type != WorkloadType::Deployment && pods.iter().any(is_held);
-        (may_block, roles::is_dns(cluster, &cluster[id]), survey.is_add_on(&cluster[id]))
+    let mut decide = |id: WorkloadId, pods: &[PodId]| {
+        if survey.policy.skips.iter().any(|choice| choice.workload.matches_workload(&cluster[id])) {
+            return Err("it is skipped".to_owned());
+        }
+        let controller = movable(stage, id, pods)?;
+        if forecast.judgements[&id].outcome.blocks() {
+            return Err("it might not come back".to_owned());
+        }
+        let workload = ObjectRef::from(&cluster[id]);
+        // The run waits for the pod that an earlier run evicted, and asks again before it evicts the next.
+        if unfinished.iter().any(|it| it.cause == Cause::Eviction && it.workload == workload) {
+            return step(stage, id, controller, pods, is_accepted(id));
+        }
+        let step = choose(stage, id, pods, is_accepted(id))?;
+        if let Step::Evict(_) = step
+            && let Some(refusal) = pods.iter().find_map(|&pod| budget_refusal(cluster, pod))
+        {
+            return Err(refusal);
+        }
+        if rehearse(&mut world, id, &step, pods) { Ok(step) } else { Err(NO_ROOM.to_owned()) }
     };
+    let leaving = forecast.isolated.leaving.iter().filter(|(id, _)| !is_rolled_by_its_fix(id));
+    // What others depend on goes last.
+    let order = |id: WorkloadId| (roles::is_dns(cluster, &cluster[id]), survey.is_add_on(&cluster[id]));
     let (mut steps, mut left) = (Vec::new(), Vec::new());
-    for (&id, pods) in leaving.sorted_by_cached_key(order) {
-        let step = movable(stage, forecast, id, pods)
-            .and_then(|controller| rehearse(&mut world, id, controller, pods, is_accepted(id)));
-        match step {
+    for (&id, pods) in leaving.sorted_by_cached_key(|&(&id, _)| order(id)) {
+        match decide(id, pods) {
             Ok(step) => steps.push(step),
             Err(reason) => left.push(Left { workload: (&cluster[id]).into(), reason }),
         }
@@ -43,12 +61,17 @@ pub(super) fn plan(
     (steps, left)
 }
 
-fn movable<'a>(
-    stage: &Stage<'a>,
-    forecast: &Forecast,
-    id: WorkloadId,
-    pods: &[PodId],
-) -> Result<&'a Controller, String> {
+/// The step that moves these pods of a workload, or why there is none.
+pub(super) fn choose(stage: &Stage, id: WorkloadId, pods: &[PodId], allows_a_gap: bool) -> Result<Step, String> {
+    let controller = movable(stage, id, pods)?;
+    match unrest(stage, id, controller) {
+        Some(reason) => Err(reason.to_owned()),
+        None => step(stage, id, controller, pods, allows_a_gap),
+    }
+}
+
+/// The workload's controller, unless there is a lasting reason to leave the pods where they are.
+fn movable<'a>(stage: &Stage<'a>, id: WorkloadId, pods: &[PodId]) -> Result<&'a Controller, String> {
     let cluster = stage.survey.cluster;
     let workload = &cluster[id];
     let is_add_on = stage.survey.is_add_on(workload);
@@ -58,83 +81,86 @@ fn movable<'a>(
         (WorkloadType::DaemonSet, _) => "a DaemonSet's pods do not move; they go at its next rollout",
         (WorkloadType::Job | WorkloadType::CronJob, _) => "a Job's pods are left to finish",
         (WorkloadType::Custom, _) => "only its operator knows how to move it",
-        _ if data.is_some() => return Err(format!("its data is on the node, in {}", data.unwrap_or_default())),
-        _ if forecast.judgements[&id].outcome.blocks() => "it might not come back",
+        _ if let Some(data) = data => return Err(format!("its data is on the node, in {data}")),
         (_, None) => "its controller is not in the input",
         _ if rollout::waits_for_a_dead_node(&stage.today, id) => super::fixes::WAITS_FOR_A_DEAD_NODE,
         (_, Some(controller)) if controller.spec.paused => "it is paused",
-        (_, Some(controller)) if is_mid_rollout(cluster, workload, controller) => "it is in the middle of a rollout",
-        (WorkloadType::StatefulSet, Some(controller)) if awaits_an_update(cluster, controller, pods) => {
+        (_, Some(controller)) if pods.iter().any(|&pod| awaits_an_update(controller, &cluster[pod])) => {
             "its pods would come back from a newer template"
-        }
-        (_, Some(controller)) if stage.today.ready_pods(id) < controller.replicas() as usize => {
-            "not all its pods are ready"
         }
         (_, Some(controller)) => return Ok(controller),
     };
     Err(reason.to_owned())
 }
 
+/// Why the workload is not at rest. Its controller may then stop a pod at the same time as we do.
+fn unrest(stage: &Stage, id: WorkloadId, controller: &Controller) -> Option<&'static str> {
+    let (cluster, replicas) = (stage.survey.cluster, controller.replicas() as usize);
+    if is_mid_rollout(cluster, &cluster[id], controller) {
+        Some("it is in the middle of a rollout")
+    } else if active_pods(cluster, &cluster[id]).count() > replicas {
+        Some("it is being scaled down")
+    } else if stage.today.ready_pods(id) < replicas {
+        Some("not all its pods are ready")
+    } else {
+        None
+    }
+}
+
+fn active_pods<'a>(cluster: &'a Cluster, workload: &'a Workload) -> impl Iterator<Item = &'a Pod> + Clone {
+    workload.pods.iter().map(|&pod| &cluster[pod]).filter(|pod| pod.is_active())
+}
+
 fn is_mid_rollout(cluster: &Cluster, workload: &Workload, controller: &Controller) -> bool {
-    let active = workload.pods.iter().map(|&pod| &cluster[pod]).filter(|pod| pod.is_active());
+    let mut active = active_pods(cluster, workload);
+    if workload.r#type != WorkloadType::Deployment {
+        return !controller.updates_by("OnDelete") && active.any(|pod| awaits_an_update(controller, pod));
+    }
     let mut owners = active
         .filter_map(|pod| workload.owner_of(pod))
         .chain(workload.children.iter().map(|it| &**it).filter(|it| it.replicas() > 0));
     let is_outdated = |owner: &Controller| owner.template().spec != controller.template().spec;
-    workload.r#type == WorkloadType::Deployment
-        && (!owners.clone().map(|owner| &owner.metadata.name).all_equal() || owners.any(is_outdated))
+    !owners.clone().map(|owner| &owner.metadata.name).all_equal() || owners.any(is_outdated)
 }
 
-/// As under `OnDelete`, where the operator chooses when each pod is updated. Below a partition, none is.
-fn awaits_an_update(cluster: &Cluster, stateful_set: &Controller, pods: &[PodId]) -> bool {
+/// Whether a StatefulSet would recreate this pod from a newer template. Below a partition it keeps the old one.
+pub(crate) fn awaits_an_update(stateful_set: &Controller, pod: &Pod) -> bool {
     let latest = &stateful_set.status.update_revision;
-    let is_outdated = |&pod: &PodId| !cluster[pod].metadata.labels.is(keys::REVISION_HASH, latest);
-    stateful_set.partition() == 0 && !latest.is_empty() && pods.iter().any(is_outdated)
+    !latest.is_empty()
+        && !pod.metadata.labels.is(keys::REVISION_HASH, latest)
+        && pod.ordinal() >= stateful_set.spec.ordinals.start.saturating_add(stateful_set.partition())
 }
 
-/// Plays the move with several tie-breaks, and keeps one of them in `world` if all of them work.
-fn rehearse(
-    world: &mut World,
+/// A restart or evictions, with what that costs a workload whose pods are all ready.
+fn step(
+    stage: &Stage,
     id: WorkloadId,
     controller: &Controller,
     pods: &[PodId],
-    is_accepted: bool,
+    allows_a_gap: bool,
 ) -> Result<Step, String> {
-    let cluster = world.model.cluster;
-    let is_deployment = cluster[id].r#type == WorkloadType::Deployment;
-    let claims =
-        cluster[pods[0]].spec.claim_names().filter_map(|name| cluster.claims.get(&cluster[id].namespace, name));
+    let (cluster, replicas) = (stage.survey.cluster, controller.replicas() as usize);
+    let workload = &cluster[id];
+    let claims = cluster[pods[0]].spec.claim_names().filter_map(|name| cluster.claims.get(&workload.namespace, name));
     let shared_disk =
-        claims.filter(|_| cluster[id].r#type != WorkloadType::StatefulSet).find(|claim| claim.spec.is_single_node());
+        claims.filter(|_| workload.r#type != WorkloadType::StatefulSet).find(|claim| claim.spec.is_single_node());
     // A surge pod would wait for ever for a volume that the old pod holds.
-    let restarts = is_deployment && (shared_disk.is_none() || controller.updates_by("Recreate"));
-    let play = |world: &mut World, seed| {
-        let options = Options { seed, ..Options::default() };
-        match restarts {
-            true => rollout::play(world, id, options),
-            false => rollout::evict_in_turn(world, id, pods.iter().map(|&pod| pod.into()).collect(), options),
-        }
-    };
-    let plays: Vec<_> = (0..8).map(|seed| world.and_back(|world| play(world, seed))).collect();
-    if plays.iter().any(|played| played.stuck.is_some()) {
-        return Err("a new pod might find no node without pushing another out".to_owned());
-    }
+    let restarts =
+        workload.r#type == WorkloadType::Deployment && (shared_disk.is_none() || controller.updates_by("Recreate"));
     let gap = match shared_disk {
         Some(claim) => Some(format!("only one node can mount claim {}", claim.metadata.name)),
-        None if plays.iter().all(|played| played.lowest_ready > 0) => None,
-        None if controller.updates_by("Recreate") => Some("its strategy is Recreate".to_owned()),
-        None if restarts => Some("its maxUnavailable covers every replica".to_owned()),
-        None => Some("it has one replica, which must stop before it starts elsewhere".to_owned()),
+        None if restarts => rollout_gap(controller, replicas, replicas).map(str::to_owned),
+        None if replicas <= 1 => Some("it has one replica, which must stop before it starts elsewhere".to_owned()),
+        None => None,
     };
-    if let Some(cause) = gap.as_ref().filter(|_| !is_accepted) {
+    if !allows_a_gap && let Some(cause) = &gap {
         return Err(format!("moving it would leave no pod ready for a while: {cause}; --accept allows that"));
     }
-    play(world, 0);
     let action = Move {
-        workload: (&cluster[id]).into(),
+        workload: workload.into(),
         target: ObjectRef::new(controller.kind, &controller.metadata),
         pods: pods.iter().map(|&pod| cluster[pod].metadata.name.clone()).sorted().collect(),
-        ready_after: world.ready_pods(id),
+        ready_after: replicas,
         has_gap: gap.is_some(),
         loses_empty_dirs: empty_dirs(cluster, pods),
     };
@@ -143,4 +169,42 @@ fn rehearse(
 
 pub(super) fn empty_dirs(cluster: &Cluster, pods: &[PodId]) -> Vec<Text> {
     pods.iter().flat_map(|&pod| cluster[pod].spec.empty_dirs()).map(|volume| volume.name.clone()).unique().collect()
+}
+
+/// Why the Eviction API would refuse this ready pod. Only the plan asks: a live step hears it from the server.
+fn budget_refusal(cluster: &Cluster, pod: PodId) -> Option<String> {
+    match budget::covering(cluster, pod).collect_vec()[..] {
+        [] => None,
+        [only] => (budget::disruptions_allowed(cluster, only) == 0)
+            .then(|| format!("disruption budget {} allows no eviction", only.metadata.name)),
+        ref several => Some(format!(
+            "a pod under more than one disruption budget cannot be evicted: {}",
+            several.iter().map(|it| &it.metadata.name).join(", ")
+        )),
+    }
+}
+
+fn world_before_the_moves<'a>(stage: &Stage<'a>, forecast: &Forecast) -> World<'a> {
+    let mut world = stage.labelled.clone();
+    world.taint(&stage.nodes, forecast.taint());
+    for (&id, fix) in forecast.fixes() {
+        rollout::play(&mut world, id, Options { fix: Some(fix), ..Options::default() });
+    }
+    world
+}
+
+/// Whether every new pod finds a node, under several tie-breaks. If so, `world` is left as one of them leaves it.
+pub(super) fn rehearse(world: &mut World, id: WorkloadId, step: &Step, pods: &[PodId]) -> bool {
+    let play = |world: &mut World, seed| {
+        let options = Options { seed, ..Options::default() };
+        match step {
+            Step::Restart(_) => rollout::play(world, id, options),
+            _ => rollout::evict_in_turn(world, id, pods.iter().map(|&pod| pod.into()).collect(), options),
+        }
+    };
+    let finishes = (0..8).all(|seed| world.and_back(|world| play(world, seed)).stuck.is_none());
+    if finishes {
+        play(world, 0);
+    }
+    finishes
 }

@@ -6,7 +6,9 @@ use simulate::isolation::Fixes;
 
 use super::blockers::{self, Accepted};
 use super::forecast::{Forecast, Stage};
-use super::{Blocker, Left, Outcome, Outlook, Request, Step, fixes, future_workers, judge, labelled_model, moves};
+use super::{
+    Blocker, Left, Outcome, Outlook, Request, Step, Unfinished, fixes, future_workers, judge, labelled_model, moves,
+};
 use crate::{Survey, WorkloadName};
 
 pub(super) struct Planner<'p, 'a> {
@@ -50,7 +52,7 @@ impl Planner<'_, '_> {
     }
 
     /// Tolerations come before the taint, and other fixes after it, so that nothing rolls twice or onto the control plane.
-    pub fn steps(&self) -> (Vec<Step>, Vec<Left>) {
+    pub fn steps(&self, unfinished: &[Unfinished]) -> (Vec<Step>, Vec<Left>) {
         let (survey, taint) = (self.stage.survey, self.planned.taint());
         let patches = |is_toleration: bool| {
             let fixes = self
@@ -76,7 +78,7 @@ impl Planner<'_, '_> {
             })
         });
         let (moves, left) = match self.request.move_pods {
-            true => moves::plan(self.stage, self.planned, |id| self.accepted.workload(survey.cluster, id)),
+            true => moves::plan(self.stage, self.planned, unfinished, |id| self.accepted.workload(survey.cluster, id)),
             false => Default::default(),
         };
         (patches(true).chain(taints).chain(labels).chain(patches(false)).chain(moves).collect(), left)

@@ -47,3 +47,47 @@ pub struct Move {
     pub has_gap: bool,
     pub loses_empty_dirs: Vec<Text>,
 }
+
+const GAP: &str = "falls to 0 ready";
+
+impl Step {
+    pub fn as_move(&self) -> Option<&Move> {
+        match self {
+            Self::Restart(moving) | Self::Evict(moving) => Some(moving),
+            _ => None,
+        }
+    }
+
+    /// What this step does that someone who agreed to `agreed`, for the same object, has not agreed to.
+    pub fn cost_beyond(&self, agreed: &Self) -> Option<String> {
+        match (agreed, self) {
+            (Self::Patch { fix: old, .. }, Self::Patch { fix: new, .. }) => new.cost_beyond(old).map(str::to_owned),
+            (Self::Taint { replaces: old, .. }, Self::Taint { replaces: new, .. }) if old != new => {
+                new.as_ref().map(|taint| format!("replaces {taint}"))
+            }
+            (Self::Label { replaces: old, .. }, Self::Label { replaces: new, .. }) if old != new => {
+                new.as_ref().map(|value| format!("replaces the value {value:?}"))
+            }
+            (Self::Restart(_), Self::Evict(_)) => Some("needs evictions".to_owned()),
+            (Self::Evict(_), Self::Restart(_)) => Some("needs a restart".to_owned()),
+            (Self::Restart(old), Self::Restart(new)) | (Self::Evict(old), Self::Evict(new)) => {
+                let lost = new.loses_empty_dirs.iter().find(|name| !old.loses_empty_dirs.contains(name));
+                let gap = (new.has_gap && !old.has_gap).then(|| GAP.to_owned());
+                gap.or(lost.map(|name| format!("loses emptyDir {name}")))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Fix {
+    pub(super) fn cost_beyond(&self, agreed: &Self) -> Option<&'static str> {
+        if self.restarts && !agreed.restarts {
+            Some("restarts pods")
+        } else if self.has_gap && !agreed.has_gap {
+            Some(GAP)
+        } else {
+            None
+        }
+    }
+}

@@ -82,6 +82,11 @@ impl Pod {
         self.is_active() && self.node_name.is_empty()
     }
 
+    /// The number that ends the name of a StatefulSet's pod.
+    pub fn ordinal(&self) -> u32 {
+        self.metadata.name.rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or(0)
+    }
+
     /// Whether it mirrors a static pod, which a kubelet runs from a file.
     pub fn is_static(&self) -> bool {
         let owned_by_node = |owner: &crate::Owner| Kind::of(&owner.api_version, &owner.kind) == Some(Kind::Node);

@@ -66,6 +66,9 @@ pub enum Action {
     Settled {
         ready: usize,
         desired: usize,
+        /// Why some pods were not replaced.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<&'static str>,
     },
     /// `to` is empty in a dry run.
     Moved {
@@ -74,9 +77,9 @@ pub enum Action {
         from: Vec<Text>,
         to: Vec<Text>,
     },
-    /// The workload had changed by the time its turn came.
+    /// The workload had changed by the time its turn came, or changed while it moved.
     Skipped {
-        reason: &'static str,
+        reason: String,
     },
     /// By `undo`.
     Reverted {

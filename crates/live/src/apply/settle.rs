@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use advise::apply::{Standing, WorkloadStatus};
 use advise::journal::{Cause, Rollout};
 use cluster::{Kind, Text};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::sighting::Sighting;
+use super::status;
 use crate::session::{Operator, Progress, Session};
 use crate::write::{Address, WriteError};
 
@@ -20,37 +21,43 @@ const TERMINATION_LIMIT: Duration = Duration::from_secs(60);
 /// A StatefulSet may recreate a pod from the old template while its status lags.
 const REVIVALS: u32 = 3;
 
+pub(super) const PAUSED: &str = "it has been paused in the middle of its rollout";
+
 /// The longer nothing has happened, the less often it is worth looking.
 pub(super) async fn pause(since: Instant) {
     sleep((since.elapsed() / 4).clamp(Duration::from_millis(250), Duration::from_secs(2))).await;
 }
 
 impl<O: Operator> Session<'_, O> {
-    /// Gives the last sighting; `None` where the workload was deleted meanwhile.
-    pub(super) async fn settle(&self, rollout: &Rollout) -> Result<Option<Sighting>, WriteError> {
+    /// Waits while the rollout is underway. `None` where the workload was deleted meanwhile.
+    pub(super) async fn settle(&self, rollout: &Rollout) -> Result<Option<(WorkloadStatus, Standing)>, WriteError> {
         let mut clock = Clock::new();
         let mut revivals = BTreeMap::new();
         let mut shown = String::new();
         loop {
-            let Some(seen) = Sighting::take(&self.objects, &rollout.target).await? else { return Ok(None) };
-            let state = describe(rollout, &seen);
+            let Some(seen) = status::read(&self.objects, &rollout.target).await? else { return Ok(None) };
+            let state = seen.describe(rollout);
             if state != shown {
                 self.operator.tell(Progress::Replacing { workload: &rollout.workload, state: &state });
                 shown = state;
             }
             clock.note(&seen);
-            let limit = self.options.timeout;
-            if is_complete(rollout, &seen) {
-                if !seen.has_terminating_pods() || clock.progressed.elapsed() > TERMINATION_LIMIT.min(limit) {
-                    return Ok(Some(seen));
+            let (limit, stalled) = (self.options.timeout, clock.progressed.elapsed());
+            match seen.standing(rollout) {
+                Standing::Complete if seen.has_terminating_pods() && stalled <= TERMINATION_LIMIT.min(limit) => {}
+                Standing::Underway => {
+                    if let Some((pod, why)) = seen.unschedulable.first()
+                        && clock.is_stuck(&seen, limit)
+                    {
+                        return Err(WriteError::Blocked(format!("pod {pod} stays Pending: {why}")));
+                    }
+                    if stalled > limit {
+                        let cause = seen.holdup().map(|holdup| format!(": {holdup}")).unwrap_or_default();
+                        let what = format!("{} ({shown}){cause}", rollout.workload);
+                        return Err(WriteError::TimedOut { what, after: limit });
+                    }
                 }
-            } else if let Some((pod, why)) = seen.unschedulable.first().filter(|_| clock.is_stuck(&seen, limit)) {
-                return Err(WriteError::Blocked(format!(
-                    "pod {}/{pod} stays Pending: {why}",
-                    rollout.target.namespace
-                )));
-            } else if clock.progressed.elapsed() > limit {
-                return Err(WriteError::TimedOut { what: format!("{} ({shown})", rollout.workload), after: limit });
+                standing => return Ok(Some((seen, standing))),
             }
             if rollout.cause == Cause::Fix {
                 self.revive(&seen, &mut revivals).await?;
@@ -60,7 +67,7 @@ impl<O: Operator> Session<'_, O> {
     }
 
     /// Replaces pods that never ran. The version makes sure that none has found a node since we looked.
-    async fn revive(&self, seen: &Sighting, revivals: &mut BTreeMap<Text, u32>) -> Result<(), WriteError> {
+    async fn revive(&self, seen: &WorkloadStatus, revivals: &mut BTreeMap<Text, u32>) -> Result<(), WriteError> {
         for metadata in seen.stranded().map(|pod| &pod.metadata) {
             let count = revivals.entry(metadata.name.clone()).or_default();
             if *count < REVIVALS {
@@ -71,26 +78,6 @@ impl<O: Operator> Session<'_, O> {
         }
         Ok(())
     }
-}
-
-fn waits_for_template(rollout: &Rollout, seen: &Sighting) -> bool {
-    rollout.cause != Cause::Eviction && seen.rolls()
-}
-
-fn is_complete(rollout: &Rollout, seen: &Sighting) -> bool {
-    let is_updated = if waits_for_template(rollout, seen) { seen.is_rolled_out() } else { seen.is_observed() };
-    is_updated && seen.ready() >= rollout.ready.min(seen.desired())
-}
-
-fn describe(rollout: &Rollout, seen: &Sighting) -> String {
-    let mut state = format!("{}/{} ready", seen.ready(), seen.desired());
-    if waits_for_template(rollout, seen) {
-        state += &format!(", {} new", if seen.is_observed() { seen.updated() } else { 0 });
-    }
-    if !seen.unschedulable.is_empty() {
-        state += &format!(", {} Pending", seen.unschedulable.len());
-    }
-    state
 }
 
 /// When a workload last made progress, so that a long rollout has time and a stalled one has not.
@@ -106,19 +93,19 @@ impl Clock {
         Self { progressed: Instant::now(), stirred: Instant::now(), were_ready: Vec::new() }
     }
 
-    fn note(&mut self, seen: &Sighting) {
+    fn note(&mut self, seen: &WorkloadStatus) {
         for pod in seen.pods.iter().filter(|pod| pod.is_ready()) {
             if !self.were_ready.contains(&pod.metadata.uid) {
                 self.were_ready.push(pod.metadata.uid.clone());
                 self.progressed = Instant::now();
             }
         }
-        if seen.is_stirring() || seen.unschedulable.is_empty() {
+        if seen.has_pods_in_transition() || seen.unschedulable.is_empty() {
             self.stirred = Instant::now();
         }
     }
 
-    fn is_stuck(&self, seen: &Sighting, limit: Duration) -> bool {
+    fn is_stuck(&self, seen: &WorkloadStatus, limit: Duration) -> bool {
         let grace = GRACE + Duration::from_secs(seen.min_ready_seconds());
         self.stirred.max(self.progressed).elapsed() > grace || self.progressed.elapsed() > limit
     }

@@ -2,27 +2,36 @@
 
 use std::cell::RefCell;
 
-use advise::ObjectRef;
-use advise::apply::{evicts, pending_counts};
+use advise::apply::{Standing, decode_pod, evicts, rollout_of_fix};
 use advise::journal::{Cause, Rollout};
-use advise::plan::{Fix, Plan, Step};
-use advise::words::some_of;
+use advise::plan::{DELETED, Fix, Plan, Recheck, Step, Unfinished};
+use advise::words::{shell_word, some_of};
+use advise::{ObjectRef, Policy, Survey, WorkloadName};
 use cluster::{Effect, Kind, Taint, Text};
+use serde_json::Value;
 
-use super::sighting::decode_pod;
-use super::{Action, Done, Look};
+use super::moves::Mover;
+use super::settle::PAUSED;
+use super::{Action, Done, PlannedState, status};
 use crate::session::{Operator, Progress, Session};
 use crate::write::{Address, Needs, WriteError, Writer};
 
+const HELD: &str = "its unavailable pods use up maxUnavailable, so the others get the fix once those are ready";
+
 pub(super) struct Executor<'a, O> {
     pub session: &'a Session<'a, O>,
+    pub policy: &'a Policy,
+    pub state: &'a PlannedState,
     pub writer: Writer,
     pub done: &'a RefCell<Vec<Done>>,
 }
 
-pub(super) fn needs_of(steps: &[Step]) -> Result<Needs, WriteError> {
+pub(super) fn needs_of(plan: &Plan) -> Result<Needs, WriteError> {
     let mut needs = Needs::of_a_turn();
-    for step in steps {
+    for each in &plan.unfinished {
+        add_needs(&mut needs, each.cause, &each.target)?;
+    }
+    for step in &plan.steps {
         match step {
             Step::Taint { node, .. } | Step::Label { node, .. } => {
                 needs.add(&["get", "patch"], &Address::new(Kind::Node, "", node));
@@ -35,7 +44,7 @@ pub(super) fn needs_of(steps: &[Step]) -> Result<Needs, WriteError> {
     Ok(needs)
 }
 
-pub(super) fn add_needs(needs: &mut Needs, cause: Cause, target: &ObjectRef) -> Result<(), WriteError> {
+fn add_needs(needs: &mut Needs, cause: Cause, target: &ObjectRef) -> Result<(), WriteError> {
     needs.add(if cause == Cause::Eviction { &["get"] } else { &["get", "patch"] }, &Address::of(target)?);
     if target.kind == Kind::Deployment.name() {
         needs.add(&["list"], &Address::new(Kind::ReplicaSet, &target.namespace, ""));
@@ -48,56 +57,134 @@ pub(super) fn add_needs(needs: &mut Needs, cause: Cause, target: &ObjectRef) -> 
 }
 
 impl<O: Operator> Executor<'_, O> {
-    pub async fn carry_out(&self, Look { cluster, plan, taint, .. }: &Look) -> Result<(), WriteError> {
-        let pending = pending_counts(cluster);
-        for step in &plan.steps {
-            match step {
-                Step::Patch { workload, fix } => {
-                    let pending = pending.get(workload).copied().unwrap_or(0);
-                    self.fix(fix, rollout_of(plan, workload, fix, pending)).await?;
-                }
-                Step::Taint { node, .. } => self.taint(node, taint).await?,
-                Step::Label { node, key, value, .. } => {
-                    self.writer.label(node, key, value).await?;
-                    self.report(&ObjectRef::node(node), Action::Labelled { label: format!("{key}={value}") });
-                }
-                Step::Restart(moving) => self.relocate(Cause::Restart, moving, &plan.nodes).await?,
-                Step::Evict(moving) => self.relocate(Cause::Eviction, moving, &plan.nodes).await?,
+    /// Taints and fixes never wait for a move, not even for one that an earlier run started.
+    pub async fn carry_out(&self) -> Result<(), WriteError> {
+        let PlannedState { cluster, plan, .. } = self.state;
+        let recheck = Recheck::new(&Survey::new(cluster, self.policy), &plan.nodes);
+        let (changes, moves) = plan.changes_and_moves();
+        self.resume(true).await?;
+        for step in changes {
+            self.take(step, &recheck).await?;
+        }
+        self.resume(false).await?;
+        for step in moves {
+            self.take(step, &recheck).await?;
+        }
+        self.writer.journal.update(|_| ()).await
+    }
+
+    async fn take(&self, step: &Step, recheck: &Recheck) -> Result<(), WriteError> {
+        match step {
+            Step::Patch { workload, fix } => self.fix(workload, fix, recheck).await,
+            Step::Taint { node, .. } => self.taint(node, &self.state.taint).await,
+            Step::Label { node, key, value, .. } => {
+                self.writer.label(node, key, value).await?;
+                self.report(&ObjectRef::node(node), Action::Labelled { label: format!("{key}={value}") });
+                Ok(())
+            }
+            Step::Restart(moving) | Step::Evict(moving) => {
+                let moved = Mover::new(self.session, &self.writer, recheck, step, moving).run().await;
+                self.report(&moving.workload, moved.map_err(|error| self.offer_to_skip(&moving.workload, error))?);
+                Ok(())
+            }
+        }
+    }
+
+    /// Waits for the unfinished rollouts that come first, or else for the others. A dry run stops where it would wait.
+    pub async fn resume(&self, comes_first: bool) -> Result<(), WriteError> {
+        for each in self.state.plan.unfinished.iter().filter(|each| each.comes_first == comes_first) {
+            if self.is_dry_run() {
+                self.predict(each).await.map_err(|error| self.offer_to_skip(&each.workload, error))?;
+            } else {
+                self.session.operator.tell(Progress::Resuming(&each.workload));
+                self.finish(&each.rollout(), None).await?;
             }
         }
         Ok(())
     }
 
+    async fn predict(&self, unfinished: &Unfinished) -> Result<(), WriteError> {
+        let (workload, rollout) = (&unfinished.workload, unfinished.rollout());
+        let Some(status) = status::read(&self.session.objects, &rollout.target).await? else { return Ok(()) };
+        let cause = match status.standing(&rollout) {
+            Standing::Underway => status.holdup().unwrap_or_else(|| status.describe(&rollout)),
+            Standing::Paused if rollout.cause == Cause::Fix => PAUSED.to_owned(),
+            _ => return Ok(()),
+        };
+        Err(WriteError::Blocked(format!(
+            "a real run waits here for {workload}, which an earlier run changed, and stops if this lasts: {cause}"
+        )))
+    }
+
+    async fn fix(&self, workload: &ObjectRef, fix: &Fix, recheck: &Recheck) -> Result<(), WriteError> {
+        let PlannedState { cluster, plan, taint, .. } = self.state;
+        let rollout = rollout_of_fix(cluster, self.policy, plan, workload, fix);
+        // The steps that follow count on the fix, so the run cannot go on without it.
+        let may_patch = async |controller: &Value| {
+            let status = status::with_pods(&self.session.objects, &fix.target, controller.clone()).await?;
+            recheck.of_fix(fix, taint, &status.records).map_err(|reason| {
+                WriteError::Blocked(format!("{workload} was not patched, as it has changed since the plan: {reason}"))
+            })
+        };
+        let action = match self.writer.fix(fix, &rollout, may_patch).await {
+            Ok(Some(change)) => Action::Patched { fix: change.alteration.to_string() },
+            Ok(None) => Action::Skipped { reason: "it already has the fix".to_owned() },
+            Err(WriteError::Missing(_)) => Action::Skipped { reason: DELETED.to_owned() },
+            Err(error) => return Err(error),
+        };
+        self.report(&fix.target, action);
+        if self.is_dry_run() { Ok(()) } else { self.finish(&rollout, Some(fix)).await }
+    }
+
     /// Waits for a rollout to end, and strikes it from the journal.
-    pub async fn finish(&self, rollout: &Rollout) -> Result<(), WriteError> {
-        let seen = self.session.settle(rollout).await?;
-        self.writer.journal.update(|journal| journal.finish(rollout)).await?;
-        if let Some(seen) = seen {
-            self.report(&rollout.workload, Action::Settled { ready: seen.ready(), desired: seen.desired() });
+    async fn finish(&self, rollout: &Rollout, fix: Option<&Fix>) -> Result<(), WriteError> {
+        if rollout.cause == Cause::Fix {
+            self.writer.disown(&rollout.target).await?;
         }
+        if rollout.ready > 0 {
+            self.wait_for(rollout, fix).await?;
+        }
+        self.writer.journal.update(|journal| journal.finish(rollout)).await
+    }
+
+    async fn wait_for(&self, rollout: &Rollout, fix: Option<&Fix>) -> Result<(), WriteError> {
+        let settled = self.session.settle(rollout).await.map_err(|error| self.offer_to_skip(&rollout.workload, error));
+        let Some((status, standing)) = settled? else { return Ok(()) };
+        let stop =
+            |why: &str| Err(WriteError::Blocked(format!("the fix of {} is not in effect: {why}", rollout.workload)));
+        let action = match standing {
+            _ if fix.is_some_and(|fix| !status.has(fix)) => return stop("something has reverted the patch"),
+            Standing::Paused if rollout.cause == Cause::Fix => return stop(PAUSED),
+            Standing::Paused => Action::Skipped { reason: PAUSED.to_owned() },
+            _ => {
+                let note = (standing == Standing::HeldByUnavailablePods).then_some(HELD);
+                Action::Settled { ready: status.ready(), desired: status.desired(), note }
+            }
+        };
+        self.report(&rollout.workload, action);
         Ok(())
     }
 
-    pub fn report(&self, object: &ObjectRef, action: Action) {
+    /// One workload that is stuck need not keep the others from moving.
+    fn offer_to_skip(&self, workload: &ObjectRef, mut error: WriteError) -> WriteError {
+        let cluster = &self.state.cluster;
+        if let WriteError::Blocked(text) | WriteError::TimedOut { what: text, .. } = &mut error
+            && let Some(id) = cluster.workload_named(&workload.kind, &workload.namespace, &workload.name)
+        {
+            let name = shell_word(&WorkloadName::of(cluster, id).to_string());
+            *text = format!("{}. To go on without it, add --skip {name}", text.trim_end_matches('.'));
+        }
+        error
+    }
+
+    fn report(&self, object: &ObjectRef, action: Action) {
         let done = Done { object: object.clone(), action };
         self.session.operator.tell(Progress::Done(&done));
         self.done.borrow_mut().push(done);
     }
 
-    pub fn is_dry_run(&self) -> bool {
+    fn is_dry_run(&self) -> bool {
         self.session.objects.is_dry_run
-    }
-
-    async fn fix(&self, fix: &Fix, rollout: Option<Rollout>) -> Result<(), WriteError> {
-        let change = self.writer.fix(fix, rollout.as_ref()).await?;
-        let action = change.map_or(Action::Skipped { reason: "it already has the fix" }, |change| Action::Patched {
-            fix: change.alteration.to_string(),
-        });
-        self.report(&fix.target, action);
-        match rollout {
-            Some(rollout) if !self.is_dry_run() => self.finish(&rollout).await,
-            _ => Ok(()),
-        }
     }
 
     async fn taint(&self, node: &Text, taint: &Taint) -> Result<(), WriteError> {
@@ -121,15 +208,4 @@ impl<O: Operator> Executor<'_, O> {
         }
         Err(WriteError::Blocked(format!("{taint} was not set on {node}: it would evict {}", some_of(victims))))
     }
-}
-
-/// What to wait for after a fix; `None` where no pod is replaced, or none could turn ready.
-/// The plan's count leaves out a StatefulSet's `pending` pods, which `apply` replaces itself.
-fn rollout_of(plan: &Plan, workload: &ObjectRef, fix: &Fix, pending: usize) -> Option<Rollout> {
-    let kind = Kind::of("", &fix.target.kind);
-    let rolls = matches!(kind, Some(Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet));
-    let revived = if kind == Some(Kind::StatefulSet) { pending } else { 0 };
-    let ready = plan.workloads.iter().find(|outlook| outlook.workload == *workload)?.ready_after_plan + revived;
-    let is_awaited = rolls && ready > 0 && !plan.waiting_for_workers.contains(workload);
-    is_awaited.then(|| Rollout { cause: Cause::Fix, workload: workload.clone(), target: fix.target.clone(), ready })
 }

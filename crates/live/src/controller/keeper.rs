@@ -22,7 +22,6 @@ const JOURNAL_RETRY: Duration = Duration::from_secs(5);
 pub(super) struct Keeper<'a> {
     shared: &'a Shared,
     writer: Writer,
-    journal: JournalStore,
     events: Events,
     announcer: Announcer,
     pace: Pace,
@@ -37,11 +36,10 @@ struct Round {
 
 impl<'a> Keeper<'a> {
     pub fn new(shared: &'a Shared, events: Events) -> Self {
-        let objects = Objects::new(&shared.connection);
         // It decides nothing, so that a repair cannot overwrite the taint that an `apply` has just chosen.
-        let writer = Writer::new(objects.clone(), Decided::default());
+        let writer = Writer::new(JournalStore::new(Objects::new(&shared.connection)), Decided::default());
         let (announcer, pace) = Default::default();
-        Self { shared, writer, journal: JournalStore(objects), events, announcer, pace }
+        Self { shared, writer, events, announcer, pace }
     }
 
     pub async fn keep(mut self) {
@@ -140,7 +138,7 @@ impl<'a> Keeper<'a> {
                 journal.decide(&approval.decided);
             }
         };
-        match self.write(self.journal.update(decide)).await {
+        match self.write(self.writer.journal.update(decide)).await {
             Ok(()) => info!(%taint, "the plan is safe"),
             Err(cause) => {
                 round.holds.push(held(Reason::WriteFailed, format!("cannot record {taint} in the journal: {cause}")));

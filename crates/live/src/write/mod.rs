@@ -13,6 +13,7 @@ mod writer;
 pub use error::WriteError;
 pub use journal::JournalStore;
 pub use lease::{Held, Lease};
+pub(crate) use objects::Race;
 pub use objects::{Address, Objects};
 pub(crate) use permissions::Needs;
 pub use writer::Writer;

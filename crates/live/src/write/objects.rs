@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use advise::ObjectRef;
+use advise::journal::FIELD_MANAGER;
 use cluster::Kind;
 use http::Method;
 use serde_json::{Value, json};
@@ -122,7 +123,7 @@ impl Objects {
     }
 
     fn written(&self, path: String) -> String {
-        format!("{path}?fieldManager=quarterdeck{}", if self.is_dry_run { "&dryRun=All" } else { "" })
+        format!("{path}?fieldManager={FIELD_MANAGER}{}", if self.is_dry_run { "&dryRun=All" } else { "" })
     }
 
     async fn send(

@@ -19,20 +19,39 @@ pub struct Writer {
 
 impl Writer {
     /// `decided` goes into the journal with the first change.
-    pub fn new(objects: Objects, decided: Decided) -> Self {
-        Self { journal: JournalStore(objects.clone()), objects, decided }
+    pub fn new(journal: JournalStore, decided: Decided) -> Self {
+        Self { objects: journal.objects.clone(), journal, decided }
     }
 
     pub async fn taint(&self, node: &str, taint: &Taint) -> Result<Option<Change>, WriteError> {
-        self.change(&ObjectRef::node(node), Wish::Taint(taint), None).await
+        self.change(&ObjectRef::node(node), Wish::Taint(taint), None, async |_| Ok(())).await
     }
 
     pub async fn label(&self, node: &str, key: &Text, value: &Text) -> Result<Option<Change>, WriteError> {
-        self.change(&ObjectRef::node(node), Wish::Label(key, value), None).await
+        self.change(&ObjectRef::node(node), Wish::Label(key, value), None, async |_| Ok(())).await
     }
 
-    pub(crate) async fn fix(&self, fix: &Fix, rollout: Option<&Rollout>) -> Result<Option<Change>, WriteError> {
-        self.change(&fix.target, Wish::Fix(fix), rollout).await
+    /// `may_patch` is asked about each version of the controller that is to be patched.
+    pub(crate) async fn fix(
+        &self,
+        fix: &Fix,
+        rollout: &Rollout,
+        may_patch: impl AsyncFn(&Value) -> Result<(), WriteError>,
+    ) -> Result<Option<Change>, WriteError> {
+        self.change(&fix.target, Wish::Fix(fix), Some(rollout), may_patch).await
+    }
+
+    /// Hands the fields that a fix or its reversal has written back to whoever applies the workload.
+    pub(crate) async fn disown(&self, workload: &ObjectRef) -> Result<(), WriteError> {
+        let address = Address::of(workload)?;
+        let mut race = Race::over(&address);
+        while let Some(current) = self.objects.get(&address).await?
+            && let Some(edit) = Edit::disown(&current)
+            && !self.edit(&address, &current, &edit).await?
+        {
+            race.lost().await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn start(&self, rollout: &Rollout) -> Result<(), WriteError> {
@@ -41,18 +60,6 @@ impl Writer {
             journal.start(rollout);
         };
         self.journal.update(start).await
-    }
-
-    /// Does what `kubectl rollout restart` does. The annotation is not undone: that would be another restart.
-    pub(crate) async fn restart(&self, deployment: &Address) -> Result<(), WriteError> {
-        const PATH: [&str; 5] = ["spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"];
-        // The same value in every try, so that there is one restart however many tries land.
-        let edit = Edit::new(&PATH, format!("{:.3}", jiff::Timestamp::now()).into());
-        let mut race = Race::over(deployment);
-        while !self.edit(deployment, &self.objects.existing(deployment).await?, &edit).await? {
-            race.lost().await?;
-        }
-        Ok(())
     }
 
     /// Takes a change back, unless others have overtaken it, and then drops it from the journal.
@@ -68,6 +75,9 @@ impl Writer {
                 (outcome, _) => break outcome,
             }
         };
+        if change.is_a_fix() {
+            self.disown(&change.object).await?;
+        }
         self.journal.update(|journal| journal.forget(change)).await?;
         Ok(outcome)
     }
@@ -77,6 +87,7 @@ impl Writer {
         object: &ObjectRef,
         wish: Wish<'_>,
         rollout: Option<&Rollout>,
+        may_patch: impl AsyncFn(&Value) -> Result<(), WriteError>,
     ) -> Result<Option<Change>, WriteError> {
         let address = Address::of(object)?;
         let mut race = Race::over(&address);
@@ -85,6 +96,10 @@ impl Writer {
             let current = self.objects.existing(&address).await?;
             // Nothing left to do after a lost race most likely means that our own write landed.
             let Some((change, edit)) = wish.change(object, &current)? else { return Ok(recorded) };
+            if let Err(refusal) = may_patch(&current).await {
+                self.retract(recorded.as_ref(), rollout).await;
+                return Err(refusal);
+            }
             if recorded.as_ref() != Some(&change) {
                 self.record(&change, rollout).await?;
             }
@@ -92,14 +107,23 @@ impl Writer {
                 Ok(true) => return Ok(Some(change)),
                 Ok(false) => recorded = Some(change),
                 Err(WriteError::Request(error)) if matches!(error.code(), Some(400 | 403 | 422)) => {
-                    // Whoever makes this change later, it was not us. The refusal matters more than a failure here.
-                    let _ = self.journal.update(|journal| journal.forget(&change)).await;
+                    self.retract(Some(&change), rollout).await;
                     return Err(error.into());
                 }
                 Err(error) => return Err(error),
             }
             race.lost().await?;
         }
+    }
+
+    /// Whoever makes this change later, it was not us. The refusal that led here matters more than a failure.
+    async fn retract(&self, recorded: Option<&Change>, rollout: Option<&Rollout>) {
+        let Some(change) = recorded else { return };
+        let retract = |journal: &mut Journal| {
+            journal.forget(change);
+            rollout.into_iter().for_each(|rollout| journal.finish(rollout));
+        };
+        let _ = self.journal.update(retract).await;
     }
 
     async fn record(&self, change: &Change, rollout: Option<&Rollout>) -> Result<(), WriteError> {
@@ -114,7 +138,8 @@ impl Writer {
         self.journal.update(record).await
     }
 
-    async fn edit(&self, address: &Address, current: &Value, edit: &Edit) -> Result<bool, WriteError> {
+    /// `false` where the object has changed since `current` was read.
+    pub(crate) async fn edit(&self, address: &Address, current: &Value, edit: &Edit) -> Result<bool, WriteError> {
         Ok(self.objects.patch(address, &edit.patch_for(current)).await?.is_some())
     }
 }

@@ -14,6 +14,15 @@ pub struct Case {
     pub trial: Trial,
 }
 
+impl Case {
+    pub fn loses_nodes(&self) -> bool {
+        match &self.trial {
+            Trial::Verdicts => false,
+            Trial::Scenario(scenario) => scenario.earlier_loss.is_some() || matches!(scenario.event, Event::Outage(_)),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Trial {
     /// Each pending pod is offered to every node.
@@ -61,6 +70,10 @@ pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
 pub fn name_of(object: &Value) -> &str {
     text(&object["metadata"]["name"])
+}
+
+pub fn namespace_of(object: &Value) -> &str {
+    text(&object["metadata"]["namespace"])
 }
 
 /// `namespace/name`.

@@ -1,17 +1,30 @@
 //! `cargo xtask differential`: the long run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use super::{Bench, Binary, Case, Record, Tally, compare, shrink};
 use crate::programs::VERSIONS;
 
-/// This many seeds in a row share a Kubernetes version, and so can share a lab.
+/// This many seeds in a row share a Kubernetes version.
 const SCENARIOS_PER_VERSION: u64 = 8;
 /// A shorter run says little about shares, so only its mismatches count.
 const TELLING_CASES: usize = 30;
 const MISMATCHES_SHOWN: usize = 5;
+const SHRINKING_RUNS: usize = 40;
+const LARGE: &str = "large";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Size {
+    /// Up to about 50 pods
+    Small,
+    /// 150 to 1,000 pods, behind admission
+    Large,
+    /// Two seeds in five are large
+    Mixed,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,25 +35,28 @@ pub struct Args {
     #[arg(long, default_value_t = 500_000)]
     verdicts: usize,
     /// Play this many taint and outage scenarios
-    #[arg(long, default_value_t = 120)]
+    #[arg(long, default_value_t = 100)]
     scenarios: u64,
+    /// The size of their clusters
+    #[arg(long, value_enum, default_value_t = Size::Mixed)]
+    size: Size,
     /// Kubernetes versions, which take turns
     #[arg(long = "version", value_name = "VERSION", default_values = VERSIONS, value_parser = VERSIONS)]
     versions: Vec<String>,
     /// The quarterdeck to test [default: a release build of this workspace]
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// How many runs of the lab may go into shrinking one mismatch
-    #[arg(long, value_name = "RUNS", default_value_t = 40)]
-    shrink: usize,
-    /// Where mismatches are saved
+    /// How many runs of the lab may go into shrinking one mismatch [default: 40, and none for a large scenario]
+    #[arg(long, value_name = "RUNS")]
+    shrink: Option<usize>,
+    /// Where shrunk mismatches are saved
     #[arg(long, value_name = "FOLDER", default_value = "tests/cli/regressions")]
     save: PathBuf,
-    /// Also save the cases that agree, gzipped
-    #[arg(long)]
-    save_all: bool,
-    /// Compare these saved records, with no lab, in place of a run
-    #[arg(long, value_name = "FILE", num_args = 1..)]
+    /// Where every observation is kept for --replay, in a folder named after the first seed
+    #[arg(long, value_name = "FOLDER", default_value = "target/differential")]
+    keep: PathBuf,
+    /// Compare these saved records, or folders of them, with no lab, in place of a run
+    #[arg(long, value_name = "PATH", num_args = 1..)]
     replay: Vec<PathBuf>,
 }
 
@@ -50,6 +66,8 @@ struct Run<'a> {
     bench: Bench,
     tally: Tally,
     cases: usize,
+    kept: PathBuf,
+    unplayed: Vec<String>,
 }
 
 impl Args {
@@ -60,25 +78,59 @@ impl Args {
         }
         let first = u64::from(self.seed.unwrap_or_else(|| fastrand::u32(..)));
         let version = |turn: u64| self.versions[turn as usize % self.versions.len()].as_str();
-        let mut run = Run { args: &self, product, bench: Bench::default(), tally: Tally::default(), cases: 0 };
+        let mut run = Run {
+            args: &self,
+            product,
+            bench: Bench::default(),
+            tally: Tally::default(),
+            cases: 0,
+            kept: self.keep.join(first.to_string()),
+            unplayed: Vec::new(),
+        };
+        eprintln!("Seeds from {first}; observations are kept in {}", run.kept.display());
         while run.tally.verdicts() < self.verdicts {
             let seed = first + run.cases as u64;
             run.check("verdicts", &Case::verdicts(seed, version(seed)))?;
         }
+        let mut scenarios = Vec::new();
         for seed in first..first + self.scenarios {
-            run.check("scenario", &Case::scenario(seed, version(seed / SCENARIOS_PER_VERSION)))?;
+            let version = version(seed / SCENARIOS_PER_VERSION);
+            scenarios.push(match (self.size, seed % 5) {
+                (Size::Large, _) | (Size::Mixed, 0 | 1) => (LARGE, Case::large_scenario(seed, version)),
+                _ => ("scenario", Case::scenario(seed, version)),
+            });
+        }
+        // Those that can share a lab follow each other.
+        scenarios.sort_by_key(|(_, case)| (case.version.clone(), case.loses_nodes()));
+        for (kind, case) in &scenarios {
+            if let Err(error) = run.check(kind, case) {
+                eprintln!("{error:#}");
+                run.unplayed.push(case.seed.to_string());
+            }
         }
         print!("Seeds from {first}\n{}", run.tally);
-        ensure!(run.tally.mismatches.is_empty(), "the mismatches are saved in {}", self.save.display());
+        ensure!(run.unplayed.is_empty(), "these seeds gave no result: {}", run.unplayed.join(", "));
+        ensure!(run.tally.mismatches.is_empty(), "to see the mismatches again: --replay {}", run.kept.display());
         let weaknesses = run.tally.weaknesses();
         ensure!(run.cases < TELLING_CASES || weaknesses.is_empty(), "{}", weaknesses.join("; "));
         Ok(())
     }
 }
 
-fn replay(files: &[PathBuf], product: &Binary) -> Result<()> {
+fn records_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    ensure!(!files.is_empty(), "{} holds no record", path.display());
+    files.sort();
+    Ok(files)
+}
+
+fn replay(paths: &[PathBuf], product: &Binary) -> Result<()> {
     let mut tally = Tally::default();
-    for file in files {
+    let files = paths.iter().map(|path| records_at(path)).collect::<Result<Vec<_>>>()?;
+    for file in files.iter().flatten() {
         let mismatches = compare(&Record::load(file)?, product, &mut tally)?;
         mismatches.iter().for_each(|mismatch| eprintln!("{}: {mismatch}", file.display()));
     }
@@ -90,21 +142,23 @@ fn replay(files: &[PathBuf], product: &Binary) -> Result<()> {
 impl Run<'_> {
     fn check(&mut self, kind: &str, case: &Case) -> Result<()> {
         let name = format!("{kind}-{}-{}", case.seed, case.version);
-        let started = std::time::Instant::now();
+        let started = Instant::now();
         let record = self.bench.play(case, &self.product).with_context(|| format!("cannot play {name}"))?;
+        record.save(&self.kept.join(format!("{name}.json.gz")))?;
         let mismatches = compare(&record, &self.product, &mut self.tally).with_context(|| name.clone())?;
         self.cases += 1;
         eprintln!(
-            "{name}: {}: {} mismatches in {:.0?}",
+            "{name}: {} pods: {}: {} mismatches in {:.0?}",
+            record.pods(),
             record.arguments.join(" "),
             mismatches.len(),
             started.elapsed()
         );
         mismatches.iter().take(MISMATCHES_SHOWN).for_each(|mismatch| eprintln!("  {mismatch}"));
-        match mismatches.first() {
-            Some(mismatch) => shrink(&mut self.bench, &self.product, (case, &record), mismatch, self.args.shrink)
+        let runs = self.args.shrink.unwrap_or(if kind == LARGE { 0 } else { SHRINKING_RUNS });
+        match mismatches.first().filter(|_| runs > 0) {
+            Some(mismatch) => shrink(&mut self.bench, &self.product, (case, &record), mismatch, runs)
                 .save(&self.args.save.join(format!("{name}.json"))),
-            None if self.args.save_all => record.save(&self.args.save.join(format!("{name}.json.gz"))),
             None => Ok(()),
         }
     }

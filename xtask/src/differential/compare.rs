@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::case::{full_name, items, short_name};
 use super::record::{Aftermath, Fate, Observed, Record, Restart};
+use super::tally::LARGE;
 use super::{Product, Tally};
 use crate::lab::text;
 
@@ -28,9 +29,9 @@ pub enum Kind {
     NoVerdict,
     Count,
     Eviction,
-    /// A plan called safe left a new pod Pending.
+    /// A plan called safe left a new pod Pending or refused.
     NotSafe,
-    /// An unsafe plan did not name a workload that was left with a Pending pod.
+    /// An unsafe plan did not name a workload that was left with a Pending or refused pod.
     Missed,
     FalseAlarm,
 }
@@ -53,6 +54,16 @@ pub fn compare(record: &Record, product: &dyn Product, tally: &mut Tally) -> Res
         }
         Observed::Taint(real) => judge.taint(real, &answer, record.arguments.iter().any(|word| word == "--fix")),
         Observed::Outage(real) => judge.outage(real, &answer["scenarios"][0]),
+    }
+    if let Observed::Taint(real) | Observed::Outage(real) = &record.observed {
+        let pods = record.pods();
+        judge.tally.most_pods = judge.tally.most_pods.max(pods);
+        if pods > LARGE {
+            judge.tally.large += 1;
+            judge.tally.large_and_tight += usize::from(!real.has_ample_capacity);
+            judge.tally.large_and_safe += usize::from(answer["safe"] == true);
+        }
+        judge.tally.refused_workloads += real.workloads.values().filter(|fate| fate.met_a_refusal()).count();
     }
     judge.tally.versions.insert(record.kubernetes.clone());
     judge.mismatches.iter().for_each(|mismatch| *judge.tally.mismatches.entry(mismatch.kind).or_default() += 1);
@@ -116,12 +127,12 @@ impl Judge<'_> {
             self.tally.restarts += fates().filter(|fate| fate.restart != Restart::NotTried).count();
             self.tally.stuck_anyway += usize::from(fates().any(|fate| fate.is_stuck_without_the_taint));
             self.tally.breaks += usize::from(outlook["outcome"] == "breaks");
-            let harmed = fates().filter(|fate| fate.is_harmed()).max_by_key(|fate| fate.was_left_pending_by_itself());
+            let harmed = fates().filter(|fate| fate.is_harmed()).max_by_key(|fate| fate.was_left_stuck_by_itself());
             let (kind, fate) = match (text(&outlook["outcome"]), harmed) {
                 (_, Some(harmed)) if is_safe => (Kind::NotSafe, harmed),
                 ("breaks", None) if fate.ready_after >= fate.ready_before => (Kind::FalseAlarm, fate),
                 ("breaks" | "unknown", _) => continue,
-                (_, Some(harmed)) if harmed.was_left_pending_by_itself() => (Kind::Missed, harmed),
+                (_, Some(harmed)) if harmed.was_left_stuck_by_itself() => (Kind::Missed, harmed),
                 _ => continue,
             };
             self.differs(kind, name, outlook, fate);
@@ -165,7 +176,10 @@ impl Judge<'_> {
     fn differs(&mut self, kind: Kind, name: &str, outlook: &Value, fate: &Fate) {
         let [outcome, before, after, reasons] =
             ["outcome", "readyBefore", "readyAfter", "reasons"].map(|f| &outlook[f]);
-        let detail = format!("predicted {outcome} {before} to {after} {reasons}, observed {fate:?}");
+        let mut detail = format!("predicted {outcome} {before} to {after} {reasons}, observed {fate:?}");
+        if fate.lacks_a_control && matches!(kind, Kind::NotSafe | Kind::Missed) {
+            detail += "; it may be stuck without the taint too, so play this seed again";
+        }
         self.mismatches.push(Mismatch { kind, subject: name.to_owned(), node: None, detail });
     }
 }

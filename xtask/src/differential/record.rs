@@ -16,14 +16,13 @@ use crate::lab::read_json;
 pub const FORMAT: u32 = 1;
 
 /// Fields that every pod has and that bear on nothing, left out of saved records.
-const NOISE: [&str; 10] = [
+const NOISE: [&str; 9] = [
     "resourceVersion",
     "terminationMessagePath",
     "terminationMessagePolicy",
     "imagePullPolicy",
     "dnsPolicy",
     "enableServiceLinks",
-    "securityContext",
     "lastProbeTime",
     "lastUpdateTime",
     "lastHeartbeatTime",
@@ -67,7 +66,7 @@ pub struct Aftermath {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Fate {
     pub ready_before: u64,
     pub ready_after: u64,
@@ -79,22 +78,39 @@ pub struct Fate {
     /// Whether a copy of the cluster that has no taint leaves its pod Pending too. Tried only where the plan
     /// did not expect that pod.
     pub is_stuck_without_the_taint: bool,
+    /// It was stuck, and that was not tried, because the plan of the time allowed for it.
+    pub lacks_a_control: bool,
+    /// Whether it lacks a pod that the API server refuses to create.
+    pub is_refused_before: bool,
+    pub is_refused_after: bool,
+    pub is_refused_in_the_end: bool,
 }
 
 impl Fate {
-    pub fn was_left_pending(&self) -> bool {
-        self.was_left_pending_by_itself()
+    /// With a new pod that is Pending or refused.
+    pub fn was_left_stuck(&self) -> bool {
+        self.was_left_stuck_by_itself()
             || self.restart == Restart::StuckAmongOthers
             || self.pending_in_the_end > self.pending_before
+            || (self.is_refused_in_the_end && !self.is_refused_before)
     }
 
     pub fn is_harmed(&self) -> bool {
-        self.was_left_pending() && !self.is_stuck_without_the_taint
+        self.was_left_stuck() && !self.is_stuck_without_the_taint
     }
 
     /// Leaves out what may only follow from another workload's Pending pods.
-    pub fn was_left_pending_by_itself(&self) -> bool {
-        self.pending_after > self.pending_before || self.restart == Restart::Stuck
+    pub fn was_left_stuck_by_itself(&self) -> bool {
+        self.lost_a_pod() || matches!(self.restart, Restart::Stuck | Restart::Refused)
+    }
+
+    /// Before any restart.
+    pub fn lost_a_pod(&self) -> bool {
+        self.pending_after > self.pending_before || (self.is_refused_after && !self.is_refused_before)
+    }
+
+    pub fn met_a_refusal(&self) -> bool {
+        self.is_refused_after || self.is_refused_in_the_end || self.restart == Restart::Refused
     }
 }
 
@@ -102,16 +118,22 @@ impl Fate {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Restart {
-    /// It has nothing to restart, or had a Pending pod already.
+    /// It has nothing to restart, or had a Pending or refused pod already.
     #[default]
     NotTried,
     LeftNoPodPending,
     Stuck,
-    /// Pending pods of other workloads were competing for room.
+    /// The API server refused a new pod.
+    Refused,
+    /// Pending pods of other workloads were competing for room, or for a quota.
     StuckAmongOthers,
 }
 
 impl Record {
+    pub fn pods(&self) -> usize {
+        self.items.iter().filter(|item| item["kind"] == "Pod").count()
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
         let read = || {
             let value = read_json(path)?;
@@ -134,7 +156,7 @@ impl Record {
             if path.extension().is_none_or(|extension| extension != "gz") {
                 return fs::write(path, &json);
             }
-            let mut file = GzEncoder::new(File::create(path)?, Compression::best());
+            let mut file = GzEncoder::new(File::create(path)?, Compression::default());
             file.write_all(json.as_bytes()).and_then(|()| file.try_finish())
         };
         write().with_context(|| format!("cannot write {}", path.display()))

@@ -20,6 +20,11 @@ const FILTERS: [&str; 11] = [
     "InterPodAffinity",
 ];
 
+/// A scenario with more pods than this is large.
+pub const LARGE: usize = 150;
+/// Among this many large scenarios, some must be safe and some must meet a refusal.
+const TELLING_LARGE: usize = 20;
+
 /// Where capacity is ample, at most this percentage of workloads may be `unknown`.
 const MOST_UNKNOWN: f64 = 5.0;
 
@@ -34,6 +39,12 @@ pub struct Tally {
     pub outside_the_model: usize,
     /// For each filter, the agreeing refusals in which no other filter had a part.
     pub decided_alone: BTreeMap<String, usize>,
+    pub large: usize,
+    pub large_and_tight: usize,
+    pub large_and_safe: usize,
+    pub most_pods: usize,
+    /// Those that were left short of a pod by admission.
+    pub refused_workloads: usize,
     pub taints: usize,
     pub safe_plans: usize,
     pub safe_by_fixes: usize,
@@ -73,6 +84,12 @@ impl Tally {
         if self.taints > 0 && self.safe_plans == 0 {
             weaknesses.push("no plan was called safe".into());
         }
+        if self.large >= TELLING_LARGE && self.large_and_safe == 0 {
+            weaknesses.push(format!("no plan was called safe above {LARGE} pods"));
+        }
+        if self.large >= TELLING_LARGE && self.refused_workloads == 0 {
+            weaknesses.push("no pod was refused".into());
+        }
         if percent(self.ample.unknown, self.ample.listed) > MOST_UNKNOWN {
             weaknesses.push(format!("over {MOST_UNKNOWN}% of workloads are unknown where capacity is ample"));
         }
@@ -101,14 +118,20 @@ impl Tally {
 
     fn scenario_rows(&self) -> Vec<(String, String)> {
         vec![
+            row("Scenarios", self.taints + self.outages),
+            row(&format!("  above {LARGE} pods"), share(self.large, self.taints + self.outages)),
+            row("    with tight capacity", self.large_and_tight),
+            row("    with a plan called safe", self.large_and_safe),
+            row("  most pods", self.most_pods),
+            row("  workloads with a refused pod", self.refused_workloads),
             row("Taint scenarios", self.taints),
             row("  plans called safe", share(self.safe_plans, self.taints)),
             row("  safe with --fix", self.safe_by_fixes),
-            row("  workloads left Pending by a safe plan", self.wrong(Kind::NotSafe)),
-            row("  left Pending and not named by an unsafe plan", self.wrong(Kind::Missed)),
+            row("  workloads left stuck by a safe plan", self.wrong(Kind::NotSafe)),
+            row("  left stuck and not named by an unsafe plan", self.wrong(Kind::Missed)),
             row("  false alarms among `breaks`", share(self.wrong(Kind::FalseAlarm), self.breaks)),
             row("  rollouts and runs played", self.restarts),
-            row("  Pending without the taint too", self.stuck_anyway),
+            row("  stuck without the taint too", self.stuck_anyway),
             row("Outage scenarios", self.outages),
             row("  eviction stalled", self.stalled_outages),
             row("  wrong evictions", share(self.wrong(Kind::Eviction), self.evictions)),

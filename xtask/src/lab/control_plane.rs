@@ -127,7 +127,7 @@ impl ControlPlane {
 
     pub fn spawn_controller_manager(&self, collect_garbage: bool) -> Result<()> {
         let grace = self.options.node_monitor_grace.as_millis();
-        let collector = if collect_garbage { ",garbagecollector" } else { "" };
+        let collector = if collect_garbage && self.options.collects_garbage { ",garbagecollector" } else { "" };
         let flags = format!(
             "--kubeconfig={KUBECONFIG} --secure-port=0 --leader-elect=false --kube-api-qps=2000 --kube-api-burst=2000
              --controllers={CONTROLLERS}{collector} --flex-volume-plugin-dir=volume-plugins

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// In an order that can be loaded: owners and claims come before what refers to them, and whatever would change
-/// or refuse a new claim or pod (storage classes, limit ranges, webhooks) comes after those.
+/// or refuse a new claim or pod (storage classes, limit ranges, quotas, webhooks) comes after those.
 pub const DUMPED: [(&str, &str); 24] = [
     ("v1", "Namespace"),
     ("v1", "ServiceAccount"),
@@ -30,6 +30,9 @@ pub const DUMPED: [(&str, &str); 24] = [
     ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
     ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
 ];
+
+/// The label that sets a namespace's Pod Security level.
+pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 
 pub fn path(api_version: &str, kind: &str, namespace: Option<&str>) -> String {
     let root = if api_version.contains('/') { "apis" } else { "api" };

@@ -27,7 +27,7 @@ pub use api::{Api, MERGE_PATCH, Reply, STRATEGIC_PATCH};
 pub(crate) use command::read_json;
 pub use command::{Args, read_list};
 pub(crate) use kinds::{DUMPED, collection_path};
-pub use kinds::{is_ready, path_of, text};
+pub use kinds::{POD_SECURITY, is_ready, path_of, text};
 pub use kubelets::{Kubelets, READY_AFTER, Readiness};
 pub(crate) use load::in_parallel;
 pub use options::LabOptions;

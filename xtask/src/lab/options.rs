@@ -16,6 +16,8 @@ pub struct LabOptions {
     pub scheduler: bool,
     /// Whether kube-controller-manager starts with the lab. It can also be started later.
     pub controllers: bool,
+    /// Whether its garbage collector runs, which watches every object.
+    pub collects_garbage: bool,
     /// How long new pods tolerate a not-ready or unreachable node by default.
     pub toleration_seconds: u32,
     /// How long a silent node stays Ready.
@@ -38,6 +40,7 @@ impl Default for LabOptions {
             version: DEFAULT_VERSION.into(),
             scheduler: true,
             controllers: true,
+            collects_garbage: true,
             toleration_seconds: 300,
             node_monitor_grace: Duration::from_secs(50),
             readiness: Readiness::AT_ONCE,

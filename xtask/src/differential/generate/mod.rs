@@ -1,6 +1,9 @@
 //! Turns a seed into a [`Case`](super::Case). The same seed always gives the same objects.
 
+mod admission;
+mod budgets;
 mod crowd;
+mod large;
 mod rules;
 mod scenario;
 mod storage;

@@ -11,13 +11,7 @@ impl Case {
     pub fn scenario(seed: u64, version: &str) -> Self {
         let dice = Dice::new(seed);
         let (control_plane, workers) = (dice.pick(&[1, 1, 3]), dice.roll(2..=5));
-        let names = |prefix, count| (1..=count).map(|number| format!("{prefix}-{number}")).collect::<Vec<_>>();
-        let layout = Layout {
-            dice: &dice,
-            control_plane: names("cp", control_plane),
-            workers: names("worker", workers),
-            zones: dice.pick(&[1, 3, 3]),
-        };
+        let layout = Layout::new(&dice, control_plane, workers);
         let event = if dice.chance(70) { layout.taint() } else { Event::Outage(layout.outage()) };
         let has_ample_capacity = dice.chance(55);
         let workloads = Workloads::generate(&layout, &event);
@@ -44,8 +38,14 @@ pub struct Layout<'a> {
     pub zones: usize,
 }
 
-impl Layout<'_> {
-    fn taint(&self) -> Event {
+impl<'a> Layout<'a> {
+    pub fn new(dice: &'a Dice, control_plane: usize, workers: usize) -> Self {
+        let names = |prefix, count| (1..=count).map(|number| format!("{prefix}-{number}")).collect::<Vec<_>>();
+        let zones = dice.pick(&[1, 3, 3]);
+        Self { dice, control_plane: names("cp", control_plane), workers: names("worker", workers), zones }
+    }
+
+    pub fn taint(&self) -> Event {
         let (key, value) = self.dice.pick(&[(CONTROL_PLANE, ""), (CONTROL_PLANE, ""), ("CriticalAddonsOnly", "true")]);
         let effect = match self.dice.roll(1..=10) {
             1..=6 => "NoSchedule",
@@ -56,7 +56,7 @@ impl Layout<'_> {
     }
 
     /// The lab's own control plane cannot fail with a node, so an outage spares the quorum: `cp-1` is in zone `a`.
-    fn outage(&self) -> Loss {
+    pub fn outage(&self) -> Loss {
         if self.zones > 1 && self.dice.chance(45) {
             let in_zone = [&self.control_plane, &self.workers].map(|nodes| nodes.iter().skip(1).step_by(self.zones));
             return self.loss(
@@ -72,11 +72,11 @@ impl Layout<'_> {
         )
     }
 
-    fn loss(&self, nodes: Vec<String>, zone: Option<String>, reported: Failure) -> Loss {
+    pub fn loss(&self, nodes: Vec<String>, zone: Option<String>, reported: Failure) -> Loss {
         Loss { nodes, zone, failure: if self.dice.chance(40) { reported } else { Failure::PowerOff } }
     }
 
-    fn nodes(&self, version: &str, millicores: usize) -> Vec<Value> {
+    pub fn nodes(&self, version: &str, millicores: usize) -> Vec<Value> {
         let dice = self.dice;
         let in_zone = |(index, name): (usize, &String)| {
             let cpu = format!("{}m", millicores * dice.pick(&[80, 100, 100, 120]) / 100);
@@ -99,7 +99,7 @@ impl Layout<'_> {
     }
 
     /// Enough free volumes on each node or in each zone for every claim.
-    fn volumes(&self, nodes: &[Value], claims: usize) -> Vec<Value> {
+    pub fn volumes(&self, nodes: &[Value], claims: usize) -> Vec<Value> {
         let key = self.dice.pick(&[HOSTNAME, ZONE, ZONE]);
         let volume = |(node, number): (&Value, usize)| {
             let place = crate::lab::text(&node["metadata"]["labels"][key]);
@@ -114,7 +114,7 @@ impl Layout<'_> {
     }
 }
 
-fn surroundings(dice: &Dice, event: &Event) -> Vec<Value> {
+pub fn surroundings(dice: &Dice, event: &Event) -> Vec<Value> {
     let priority = |(name, value, policy): (&str, i32, &str)| {
         let mut class = object("scheduling.k8s.io/v1", "PriorityClass", name);
         class["value"] = value.into();

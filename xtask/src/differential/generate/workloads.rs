@@ -23,10 +23,13 @@ pub struct Workloads<'a> {
 }
 
 impl<'a> Workloads<'a> {
+    pub fn none(layout: &'a Layout<'a>, event: &'a Event) -> Self {
+        let has_priorities = layout.dice.chance(40);
+        Self { layout, event, has_priorities, names: vec![], objects: vec![], millicores: 0, claims: 0 }
+    }
+
     pub fn generate(layout: &'a Layout<'a>, event: &'a Event) -> Self {
-        let dice = layout.dice;
-        let has_priorities = dice.chance(40);
-        let mut all = Self { layout, event, has_priorities, names: vec![], objects: vec![], millicores: 0, claims: 0 };
+        let (dice, mut all) = (layout.dice, Self::none(layout, event));
         (0..dice.roll(0..=2)).for_each(|number| all.add("DaemonSet", number));
         for number in 0..dice.roll(4..=7) {
             let kind = match dice.roll(1..=100) {
@@ -41,9 +44,12 @@ impl<'a> Workloads<'a> {
         all
     }
 
-    fn add(&mut self, kind: &str, number: usize) {
+    pub fn add(&mut self, kind: &str, number: usize) {
         let dice = self.layout.dice;
-        let name = format!("{}-{}", kind.to_lowercase(), char::from(b'a' + number as u8));
+        let mut name = format!("{}-{}", kind.to_lowercase(), char::from(b'a' + (number % 26) as u8));
+        if number >= 26 {
+            name += &(number / 26).to_string();
+        }
         let replicas = match kind {
             "Deployment" | "StatefulSet" => dice.pick(&[1, 2, 2, 3, 3, 4, 5]),
             "DaemonSet" => self.layout.workers.len(),

@@ -1,9 +1,11 @@
 //! Plays cases in the lab, and notes what Kubernetes does.
 
+mod admission;
 mod census;
 mod extender;
 mod outage;
 mod restarts;
+mod settle;
 mod stage;
 mod taint;
 mod verdicts;
@@ -36,8 +38,9 @@ impl Bench {
             return verdicts::observe(case);
         };
         for attempt in 0..ATTEMPTS {
-            let reusable = self.stage.take().filter(|stage| stage.version == case.version && stage.age() < TURN);
-            let mut stage = reusable.map_or_else(|| Stage::start(&case.version), Ok)?;
+            let suits = |stage: &Stage| stage.version == case.version && stage.notices_losses == case.loses_nodes();
+            let reusable = self.stage.take().filter(|stage| suits(stage) && stage.age() < TURN);
+            let mut stage = reusable.map_or_else(|| Stage::start(&case.version, case.loses_nodes()), Ok)?;
             let record = play_on(&mut stage, case, scenario, product);
             if stage.was_disturbed() {
                 eprintln!("The machine was so busy that a healthy node timed out. Playing the scenario again.");

@@ -13,16 +13,15 @@ const CONTROLLERS: &str = "kube-controller-manager";
 
 pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<String>, Observed)> {
     let is_newly_lost = |node: &str| loss.nodes.iter().any(|lost| lost == node) && !stage.failed.down.contains(node);
-    let struck: Vec<_> =
-        before.census.pods.iter().filter(|pod| is_newly_lost(text(&pod["spec"]["nodeName"]))).collect();
+    let struck: Vec<_> = before.census.pods().filter(|pod| is_newly_lost(text(&pod["spec"]["nodeName"]))).collect();
     // A node that was not ready before may still have pods that are marked as ready.
     stage.failed.lost = loss.nodes.iter().cloned().collect();
     let has_stalled = stage.lose(loss)?;
     let mut aftermath = stage.aftermath(before)?;
     aftermath.has_stalled = has_stalled;
-    let pods = stage.census(&[])?.pods;
+    let after = stage.census(&[])?;
     for pod in struck {
-        let remains = pods.iter().any(|now| now["metadata"]["uid"] == pod["metadata"]["uid"] && !is_deleted(now));
+        let remains = after.pods().any(|now| now["metadata"]["uid"] == pod["metadata"]["uid"] && !is_deleted(now));
         aftermath.evicted.insert(short_name(&pod["metadata"]), !remains);
     }
 

@@ -1,12 +1,13 @@
-//! Restarts workloads, and notes which of them are left with a Pending pod.
+//! Restarts workloads, and notes which of them are left with a Pending pod, or short of one that is refused.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::census::{app_of, is_pending};
 use super::stage::Stage;
-use crate::differential::case::full_name;
+use crate::differential::case::{full_name, namespace_of};
 use crate::differential::record::{Fate, Restart};
 use crate::lab::{PATIENCE, path_of, text, wait_for};
 
@@ -18,41 +19,67 @@ pub fn fate_of<'a>(fates: &'a mut Fates, workload: &Value) -> &'a mut Fate {
 
 pub fn restart_each(stage: &Stage, order: &[Value], fates: &mut Fates) -> Result<()> {
     for workload in order.iter().filter(|workload| !matches!(text(&workload["kind"]), "Pod" | "Job")) {
-        let (fate, now) = (fate_of(fates, workload), stage.census(&[])?);
-        if fate.pending_before + now.pending(workload) == 0 {
-            fate.restart = match (sticks(stage, workload)?, now.has_pending_pods()) {
-                (false, _) => Restart::LeftNoPodPending,
-                (true, false) => Restart::Stuck,
-                (true, true) => Restart::StuckAmongOthers,
-            };
+        let fate = fate_of(fates, workload);
+        // From the API server's cache: otherwise it decodes every pod of the cluster.
+        let unbound = "/api/v1/pods?labelSelector=app&fieldSelector=spec.nodeName=&resourceVersion=0";
+        let mut pending = stage.lab.list(unbound)?;
+        pending.retain(is_pending);
+        let has_a_pending_pod = pending.iter().any(|pod| app_of(pod) == app_of(workload));
+        if fate.pending_before > 0 || has_a_pending_pod || fate.is_refused_before || fate.is_refused_after {
+            continue;
         }
+        let shares_a_quota = pending.iter().any(|pod| namespace_of(pod) == namespace_of(workload));
+        fate.restart = match restart(stage, workload)? {
+            Restart::Stuck if !pending.is_empty() => Restart::StuckAmongOthers,
+            Restart::Refused if shares_a_quota => Restart::StuckAmongOthers,
+            alone => alone,
+        };
     }
     // A rollout can also push out another workload's pods, by preemption or by taking their room.
     let end = stage.settle()?;
-    order.iter().for_each(|workload| fate_of(fates, workload).pending_in_the_end = end.pending(workload));
+    for workload in order {
+        let fate = fate_of(fates, workload);
+        (fate.pending_in_the_end, fate.is_refused_in_the_end) = (end.pending(workload), end.is_refused(workload));
+    }
     Ok(())
 }
 
-/// Whether the workload's next rollout or run leaves a pod Pending.
-pub fn sticks(stage: &Stage, workload: &Value) -> Result<bool> {
+/// Plays the workload's next rollout or run.
+pub fn restart(stage: &Stage, workload: &Value) -> Result<Restart> {
     if workload["kind"] == "CronJob" {
         return run_once(stage, workload);
     }
     let annotations = json!({"kubectl.kubernetes.io/restartedAt": jiff::Timestamp::now().to_string()});
-    stage.lab.patch(&path_of(workload), &json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}))?;
-    Ok(stage.settle_some(std::slice::from_ref(workload))?.pending(workload) > 0)
+    // With its managed fields cleared, the API server does less for each update of the workload's status.
+    let patch =
+        json!({"metadata": {"managedFields": [{}]}, "spec": {"template": {"metadata": {"annotations": annotations}}}});
+    stage.lab.patch(&path_of(workload), &patch)?;
+    outcome(stage, workload)
+}
+
+fn outcome(stage: &Stage, workload: &Value) -> Result<Restart> {
+    let end = stage.settle_some(std::slice::from_ref(workload))?;
+    Ok(if end.pending(workload) > 0 {
+        Restart::Stuck
+    } else if end.is_refused(workload) {
+        Restart::Refused
+    } else {
+        Restart::LeftNoPodPending
+    })
 }
 
 /// As `kubectl create job --from` does. The run ends before the next restart begins.
-fn run_once(stage: &Stage, cron_job: &Value) -> Result<bool> {
+fn run_once(stage: &Stage, cron_job: &Value) -> Result<Restart> {
     let spec = &stage.lab.get(&path_of(cron_job))?["spec"]["jobTemplate"]["spec"];
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": cron_job["metadata"], "spec": spec});
     stage.lab.create(&job)?;
-    let is_stuck = stage.settle_some(std::slice::from_ref(&job))?.pending(&job) > 0;
+    let outcome = outcome(stage, &job)?;
     stage.lab.delete(&format!("{}?propagationPolicy=Background", path_of(&job)))?;
+    // The garbage collector does not run here.
+    let pods = format!("/api/v1/namespaces/{}/pods?labelSelector=app={}", namespace_of(&job), app_of(&job));
     wait_for("the run to end", PATIENCE, || {
-        let census = stage.census(&[])?;
-        Ok(census.ready(&job) + census.pending(&job) == 0)
+        stage.lab.delete(&pods)?;
+        Ok(stage.lab.list(&pods)?.is_empty())
     })?;
-    Ok(is_stuck)
+    Ok(outcome)
 }

@@ -1,32 +1,28 @@
 //! A lab that is set up for one scenario after another.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::sleep;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::census::{Census, Failed, scheduling_failure};
+use super::admission::are_quotas_current;
+use super::census::{Census, Failed};
 use super::extender::Extender;
+use super::settle::probe_class;
 use crate::differential::case::{Scenario, full_name, is_workload, items, name_of};
 use crate::differential::record::{Aftermath, Fate};
-use crate::lab::{Lab, LabOptions, PATIENCE, collection_path, path_of, text, wait_for};
+use crate::lab::{Lab, LabOptions, PATIENCE, POD_SECURITY, collection_path, in_parallel, path_of, text, wait_for};
+use crate::support::lock;
 
 /// Generated nodes say this, and any other time shows that a node has failed since.
 pub const NODES_READY_SINCE: &str = "2020-01-01T00:00:00Z";
 
-/// Longer than the scheduler's backoff of a second, plus the second between its looks at that queue.
-const QUIET: Duration = Duration::from_millis(2300);
-/// From this release the scheduler overlooks some events that free a Pending pod, such as the end of a pod that repels
-/// it (kubernetes/kubernetes#134393), and retries only after five minutes. A restart makes it retry at once.
-const QUEUEING_HINTS: &str = "1.32";
-const POLL: Duration = Duration::from_millis(100);
-
 /// Owners first, so that nothing is created again. Namespaces and priority classes are the same in every scenario.
-const CLEARED: [&str; 14] = [
+const CLEARED: [&str; 16] = [
+    "/api/v1/resourcequotas",
+    "/apis/policy/v1/poddisruptionbudgets",
     "/apis/batch/v1/cronjobs",
     "/apis/batch/v1/jobs",
     "/apis/apps/v1/deployments",
@@ -46,12 +42,22 @@ const CLEARED: [&str; 14] = [
 pub struct Stage {
     pub lab: Lab,
     pub version: String,
+    /// Whether a silent node is noticed within seconds. On a busy machine a healthy one can then time out too.
+    pub notices_losses: bool,
     pub workloads: Vec<Value>,
     pub failed: Failed,
     started: Instant,
     has_lost_a_healthy_node: bool,
-    is_scheduler_held: Arc<AtomicBool>,
+    pub(super) gate: Arc<Mutex<Gate>>,
     _extender: Extender,
+}
+
+/// The extender, which the scheduler asks about each pod that has passed its filters.
+#[derive(Default)]
+pub(super) struct Gate {
+    is_closed: bool,
+    /// The UIDs of the pods that were let through.
+    pub passed: BTreeSet<String>,
 }
 
 /// The cluster as the product sees it.
@@ -66,29 +72,47 @@ pub fn dump(lab: &Lab) -> Result<Vec<Value>> {
 }
 
 impl Stage {
-    pub fn start(version: &str) -> Result<Self> {
-        let is_scheduler_held = Arc::new(AtomicBool::new(false));
-        let is_held = is_scheduler_held.clone();
-        let extender = Extender::start(move |_, nodes| match is_held.load(Ordering::SeqCst) {
-            true => json!({"Error": "held"}),
-            false => json!({"NodeNames": nodes}),
+    pub fn start(version: &str, notices_losses: bool) -> Result<Self> {
+        let gate = Arc::new(Mutex::new(Gate::default()));
+        let shared = gate.clone();
+        let extender = Extender::start(move |pod, nodes| {
+            let mut gate = lock(&shared);
+            if gate.is_closed {
+                return json!({"Error": "held"});
+            }
+            gate.passed.insert(text(&pod["metadata"]["uid"]).to_owned());
+            json!({"NodeNames": nodes})
         })?;
+        let flags = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect();
         let lab = Lab::start(LabOptions {
             version: version.into(),
             toleration_seconds: 1,
-            node_monitor_grace: Duration::from_secs(4),
+            node_monitor_grace: Duration::from_secs(if notices_losses { 4 } else { 300 }),
+            collects_garbage: false,
             scheduler_config: json!({"extenders": extender.config(), "podMaxBackoffSeconds": 1}),
-            controller_flags: vec!["--node-eviction-rate=2".into()],
+            // Nothing here reads Events, and each costs a write.
+            api_server_flags: flags(&[
+                "--runtime-config=/v1/events=false,events.k8s.io/v1=false",
+                "--delete-collection-workers=4",
+            ]),
+            // Only a full count frees the quota of a pod that stays Terminating on a lost node.
+            controller_flags: flags(&[
+                "--node-eviction-rate=2",
+                "--controllers=resourcequota",
+                "--resource-quota-sync-period=2s",
+            ]),
             ..LabOptions::default()
         })?;
+        lab.create(&probe_class())?;
         Ok(Self {
             lab,
             version: version.into(),
+            notices_losses,
             workloads: Vec::new(),
             failed: Failed::default(),
             started: Instant::now(),
             has_lost_a_healthy_node: false,
-            is_scheduler_held,
+            gate,
             _extender: extender,
         })
     }
@@ -98,23 +122,37 @@ impl Stage {
     }
 
     /// Replaces the last scenario. DaemonSets get their room first, as in a cluster that has grown over time.
+    /// What is listed after the last workload comes once the pods run, so it can refuse only their replacements.
     pub fn build(&mut self, objects: &[Value]) -> Result<()> {
         self.clear()?;
         self.workloads = objects.iter().filter(|object| is_workload(object)).cloned().collect();
         let (daemons, others): (Vec<_>, Vec<_>) =
             self.workloads.iter().cloned().partition(|it| it["kind"] == "DaemonSet");
-        for object in objects.iter().filter(|object| !is_workload(object)) {
-            let reply = self.lab.request("POST", &collection_path(object), Some(("application/json", object)))?;
-            if reply.status != 409 {
-                reply.success().with_context(|| format!("cannot create {}", path_of(object)))?;
-            }
-        }
-        for workloads in [daemons, others] {
+        let (earlier, later) = objects.split_at(objects.iter().rposition(is_workload).map_or(0, |last| last + 1));
+        earlier.iter().filter(|object| !is_workload(object)).try_for_each(|object| self.apply(object))?;
+        for workloads in [daemons, others].iter().filter(|workloads| !workloads.is_empty()) {
             self.catch_up()?;
             workloads.iter().try_for_each(|workload| self.lab.create(workload).map(drop))?;
-            self.settle_some(&workloads)?;
+            self.settle_some(workloads)?;
         }
-        Ok(())
+        in_parallel(later.iter().collect(), |object| self.apply(object))?;
+        self.wait_for_quotas()
+    }
+
+    fn apply(&self, object: &Value) -> Result<()> {
+        let reply = self.lab.request("POST", &collection_path(object), Some(("application/json", object)))?;
+        if reply.status == 409 {
+            return self.lab.patch(&path_of(object), object).map(drop);
+        }
+        reply.success().map(drop).with_context(|| format!("cannot create {}", path_of(object)))
+    }
+
+    /// A quota refuses every pod until it has been counted.
+    fn wait_for_quotas(&self) -> Result<()> {
+        if self.lab.list("/api/v1/resourcequotas")?.is_empty() {
+            return Ok(());
+        }
+        wait_for("the quotas to be counted", PATIENCE, || are_quotas_current(&self.lab, &self.census(&[])?))
     }
 
     /// Goes back to the cluster of the dump, with every pod where it was.
@@ -136,14 +174,20 @@ impl Stage {
         wait_for("the last scenario's objects to go", PATIENCE, || {
             let mut is_empty = true;
             for path in CLEARED {
-                let collections: BTreeSet<_> = self.lab.list(path)?.iter().map(collection_path).collect();
-                for collection in collections {
-                    self.lab.request("DELETE", &collection, Some(("application/json", &at_once)))?;
+                // One object names a namespace to empty, and reading them all would take longer than deleting them.
+                let mut emptied = BTreeSet::new();
+                while let Some(object) = self.lab.list(&format!("{path}?limit=1"))?.first()
+                    && emptied.insert(collection_path(object))
+                {
+                    self.lab.request("DELETE", &collection_path(object), Some(("application/json", &at_once)))?;
                     is_empty = false;
                 }
             }
             Ok(is_empty)
         })?;
+        for namespace in self.lab.list(&format!("/api/v1/namespaces?labelSelector={POD_SECURITY}"))? {
+            self.lab.patch(&path_of(&namespace), &json!({"metadata": {"labels": {POD_SECURITY: null}}}))?;
+        }
         std::mem::take(&mut self.failed).down.iter().for_each(|node| self.lab.kubelets().power_on(node));
         Ok(())
     }
@@ -161,6 +205,8 @@ impl Stage {
             ready_after: after.ready(workload),
             pending_before: before.census.pending(workload),
             pending_after: after.pending(workload),
+            is_refused_before: before.census.is_refused(workload),
+            is_refused_after: after.is_refused(workload),
             ..Fate::default()
         };
         let workloads = self.workloads.iter().map(|each| (full_name(&each["kind"], &each["metadata"]), fate(each)));
@@ -173,67 +219,14 @@ impl Stage {
 
     /// Predictions are about the time when every pod has left, so no replacement is placed until then.
     pub fn while_holding_the_scheduler<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.is_scheduler_held.store(true, Ordering::SeqCst);
+        lock(&self.gate).is_closed = true;
         let result = work().and_then(|result| self.catch_up().map(|()| result));
-        self.is_scheduler_held.store(false, Ordering::SeqCst);
+        lock(&self.gate).is_closed = false;
         result
     }
 
     pub fn census(&self, workloads: &[Value]) -> Result<Census> {
         Census::take(&self.lab, workloads, &self.failed)
-    }
-
-    pub fn settle(&self) -> Result<Census> {
-        self.catch_up()?;
-        self.settle_some(&self.workloads)
-    }
-
-    /// Waits until these workloads are complete, or else until nothing changes any more.
-    pub fn settle_some(&self, workloads: &[Value]) -> Result<Census> {
-        let start = Instant::now();
-        let (mut last, mut quiet_since, mut has_caught_up) = (Vec::new(), start, false);
-        loop {
-            let census = self.census(workloads)?;
-            let now = census.fingerprint();
-            if census.is_complete() {
-                return Ok(census);
-            } else if !census.busy().is_empty() || now != last {
-                (last, quiet_since, has_caught_up) = (now, Instant::now(), false);
-            } else if quiet_since.elapsed() > QUIET {
-                if has_caught_up {
-                    return Ok(census);
-                }
-                if census.has_pending_pods() && self.version.as_str() >= QUEUEING_HINTS {
-                    self.lab.stop_scheduler();
-                    self.lab.start_scheduler()?;
-                }
-                has_caught_up = self.catch_up().map(|()| true)?;
-            }
-            ensure!(start.elapsed() < PATIENCE, "the cluster does not settle; busy: {:?}", census.busy());
-            sleep(POLL + start.elapsed() / 20);
-        }
-    }
-
-    /// Sends a probe through the controller manager and one through the scheduler. On a busy machine, silence alone
-    /// might only mean that they have not run.
-    pub fn catch_up(&self) -> Result<()> {
-        let metadata = json!({"namespace": "default", "name": "probe", "labels": {"probe": ""}});
-        let spec = json!({"containers": [{"name": "main", "image": "app"}], "nodeSelector": {"probe": ""}});
-        let set = json!({
-            "replicas": 0, "selector": {"matchLabels": metadata["labels"]},
-            "template": {"metadata": metadata, "spec": spec},
-        });
-        let set = self
-            .lab
-            .create(&json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": set}))?;
-        let metadata = json!({"namespace": "default", "name": "probe"});
-        let pod = self.lab.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))?;
-        let paths = [path_of(&set), path_of(&pod)];
-        wait_for("the control plane to catch up", PATIENCE, || {
-            let is_seen = self.lab.get(&paths[0])?["status"]["observedGeneration"] == 1;
-            Ok(is_seen && scheduling_failure(&self.lab.get(&paths[1])?).is_some())
-        })?;
-        paths.iter().try_for_each(|path| self.lab.delete(path).map(drop))
     }
 
     /// Whether a node that should be healthy has ever missed its heartbeat, which spoils a scenario.

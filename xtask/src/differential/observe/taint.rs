@@ -4,12 +4,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::census::withstands;
-use super::restarts::{Fates, fate_of, restart_each, sticks};
+use super::restarts::{Fates, fate_of, restart, restart_each};
 use super::stage::{Before, Stage};
 use crate::differential::Product;
 use crate::differential::case::{CONTROL_PLANE, full_name, items, name_of};
 use crate::differential::record::{Observed, Restart};
 use crate::lab::{path_of, text};
+
+const FEW: usize = 2;
 
 /// The plan under test.
 struct Prediction<'a> {
@@ -72,41 +74,59 @@ impl<'a> Prediction<'a> {
         outlook.map_or("", |outlook| text(&outlook["outcome"]))
     }
 
-    /// Finds out whether each Pending pod that the plan did not expect is Pending without the taint too.
+    /// Finds out whether each workload that the plan did not expect to be stuck is stuck without the taint too.
     fn check_surprises(&self, stage: &mut Stage, before: &Before, order: &[Value], fates: &mut Fates) -> Result<()> {
-        let mut control = Fates::new();
-        for workload in order.iter().filter(|workload| !blocks(self.outcome_of(workload))) {
+        let mut stuck_rollouts = Vec::new();
+        for workload in order {
             let fate = fate_of(fates, workload);
+            let matters =
+                if self.plan["safe"] == true { fate.was_left_stuck() } else { fate.was_left_stuck_by_itself() };
             // A restart that the plan itself asks for has no excuse, and nor has a pod that the taint evicts.
             let is_fixed = self.arguments.contains(&full_name(&workload["kind"], &workload["metadata"]));
             let is_restarted = is_fixed && workload["kind"] != "CronJob";
-            let lost_a_pod = fate.pending_after > fate.pending_before;
-            let matters =
-                if self.plan["safe"] == true { fate.was_left_pending() } else { fate.was_left_pending_by_itself() };
-            if !matters || is_restarted || (lost_a_pod && self.taint["effect"] != "NoSchedule") {
+            if !fate.was_left_stuck() || is_restarted || (fate.lost_a_pod() && self.taint["effect"] != "NoSchedule") {
                 continue;
             }
-            if lost_a_pod {
+            if blocks(self.outcome_of(workload)) || !matters {
+                fate.lacks_a_control = true;
+            } else if fate.lost_a_pod() {
                 stage.restore(&before.dump)?;
                 fate.is_stuck_without_the_taint = !comes_back(stage, workload, self.taint, fate.pending_before)?;
-                continue;
+            } else if fate.restart == Restart::Refused && fate.pending_in_the_end == 0 {
+                // Admission does not look at nodes, and no Pending pod was using up the quota.
+                fate.is_stuck_without_the_taint = true;
+            } else {
+                stuck_rollouts.push(workload);
             }
-            if matches!(fate.restart, Restart::Stuck | Restart::StuckAmongOthers) {
+        }
+        // Either control excuses a workload. One round of restarts serves them all, but costs more than a few alone.
+        let mut round = None;
+        if stuck_rollouts.len() > FEW {
+            round = Some(round_without_the_taint(stage, before, order)?);
+        }
+        for workload in stuck_rollouts {
+            let fate = fate_of(fates, workload);
+            let mut is_excused = round.as_mut().is_some_and(|round| fate_of(round, workload).was_left_stuck());
+            if !is_excused && matches!(fate.restart, Restart::Stuck | Restart::StuckAmongOthers) {
                 stage.restore(&before.dump)?;
-                fate.is_stuck_without_the_taint = sticks(stage, workload)?;
+                is_excused = restart(stage, workload)? != Restart::LeftNoPodPending;
             }
             // The other workloads' rollouts may be what took its room.
-            if !fate.is_stuck_without_the_taint {
-                if control.is_empty() {
-                    stage.restore(&before.dump)?;
-                    control = stage.aftermath(before)?.workloads;
-                    restart_each(stage, order, &mut control)?;
-                }
-                fate.is_stuck_without_the_taint = fate_of(&mut control, workload).was_left_pending();
+            if !is_excused && round.is_none() {
+                let round = round.insert(round_without_the_taint(stage, before, order)?);
+                is_excused = fate_of(round, workload).was_left_stuck();
             }
+            fate.is_stuck_without_the_taint = is_excused;
         }
         Ok(())
     }
+}
+
+fn round_without_the_taint(stage: &mut Stage, before: &Before, order: &[Value]) -> Result<Fates> {
+    stage.restore(&before.dump)?;
+    let mut fates = stage.aftermath(before)?.workloads;
+    restart_each(stage, order, &mut fates)?;
+    Ok(fates)
 }
 
 fn blocks(outcome: &str) -> bool {
@@ -162,5 +182,6 @@ fn delete_from_the_control_plane(stage: &Stage, must_go: impl Fn(&Value) -> bool
 fn comes_back(stage: &Stage, workload: &Value, taint: &Value, pending_before: u64) -> Result<bool> {
     let is_own = |pod: &Value| pod["metadata"]["labels"]["app"] == name_of(workload);
     delete_from_the_control_plane(stage, |pod| is_own(pod) && !withstands(pod, taint))?;
-    Ok(stage.settle()?.pending(workload) <= pending_before)
+    let end = stage.settle()?;
+    Ok(end.pending(workload) <= pending_before && !end.is_refused(workload))
 }

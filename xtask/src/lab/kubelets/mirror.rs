@@ -29,6 +29,7 @@ pub struct Metadata {
     pub uid: String,
     pub resource_version: String,
     pub deletion_timestamp: Option<String>,
+    pub deletion_grace_period_seconds: Option<u64>,
     pub finalizers: Vec<String>,
     pub labels: HashMap<String, String>,
     pub annotations: HashMap<String, String>,

@@ -80,7 +80,7 @@ impl Shared {
         // Whoever holds a finalizer, such as the Job controller, waits to see the pod end.
         if !pod.metadata.finalizers.is_empty() && !has_finished(pod) {
             self.write_status(path, pod, status::finished_pod(false))?;
-        } else {
+        } else if pod.metadata.deletion_grace_period_seconds != Some(0) {
             let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}});
             unless_outdated(self.api.request("DELETE", path, Some(("application/json", &options)))?)?;
         }

@@ -11,7 +11,7 @@ use std::thread;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::kinds::{DUMPED, collection_path, path_of, ready_status, text};
+use super::kinds::{DUMPED, POD_SECURITY, collection_path, path_of, ready_status, text};
 use super::{Api, Kubelets};
 use crate::support::lock;
 use revisions::Revisions;
@@ -57,6 +57,12 @@ pub fn load(api: &Api, kubelets: &Kubelets, objects: &[Value]) -> Result<Loaded>
     // Any earlier, it would have been given to the pods that have no class.
     for class in of_kind("PriorityClass").filter(|class| class["globalDefault"] == true) {
         api.patch(&path_of(class), &json!({"globalDefault": true}))?;
+    }
+    // Any earlier, it would have refused the pods that are older than the label.
+    for namespace in of_kind("Namespace") {
+        if let Some(level) = namespace["metadata"]["labels"].get(POD_SECURITY) {
+            api.patch(&path_of(namespace), &json!({"metadata": {"labels": {POD_SECURITY: level}}}))?;
+        }
     }
     Ok(Loaded { has_missing_owners: loader.has_missing_owners.into_inner() })
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use crate::lab::READY_AFTER;
-use crate::lab::kinds::{is_ready, text};
+use crate::lab::kinds::{POD_SECURITY, is_ready, text};
 
 const SERVER_METADATA: [&str; 8] = [
     "uid",
@@ -61,6 +61,7 @@ pub fn for_creation(original: &Value) -> Value {
     }
     match text(&original["kind"]) {
         "Pod" => prepare_pod(&mut object, original),
+        "Namespace" => remove(&mut object, "/metadata/labels", &[POD_SECURITY]),
         "PriorityClass" => remove(&mut object, "", &["globalDefault"]),
         // Its selector holds the old UID, as do its pods' labels.
         "Job" if original["spec"]["selector"].is_object() => object["spec"]["manualSelector"] = true.into(),

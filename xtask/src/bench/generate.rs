@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::list_writer::{ListWriter, Syntax};
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
-const HOST: &str = "kubernetes.io/hostname";
+pub const HOST: &str = "kubernetes.io/hostname";
 const WHEN: &str = "2026-01-05T10:00:00Z";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,19 +4,25 @@ mod generate;
 mod in_the_lab;
 mod list_writer;
 mod measure;
+mod mid_sized;
+mod shapes;
 
 use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 
 use self::generate::Variant;
 use self::list_writer::Syntax;
 use self::measure::{Cost, measure};
+use self::shapes::Shape;
 use crate::{programs, setup};
 
+/// The shapes are measured against jq on a cluster of this size, whatever `--nodes` says.
+const BASELINE_NODES: usize = 500;
 const LOST_ZONE: &str = "a";
 const COMMANDS: [(&str, &[&str]); 3] = [
     ("check", &["check", "--fail-on", "never"]),
@@ -41,6 +47,9 @@ pub struct Args {
     /// Leave out the real scheduler and kubectl, which take some minutes
     #[arg(long)]
     no_lab: bool,
+    /// Measure only the mid-sized shapes: these, or all of them
+    #[arg(long, value_name = "SHAPE", value_enum, num_args = 0.., conflicts_with = "generate_only")]
+    shapes: Option<Vec<Shape>>,
     /// Generate the clusters, and measure nothing
     #[arg(long)]
     generate_only: bool,
@@ -48,19 +57,38 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        let misses = match self.shapes.as_deref() {
+            None => self.everything()?,
+            Some([]) => self.mid_sized(&self.bench()?, Shape::value_variants())?,
+            Some(shapes) => self.mid_sized(&self.bench()?, shapes)?,
+        };
+        ensure!(misses.is_empty(), "{}", misses.join("; "));
+        Ok(())
+    }
+
+    fn bench(&self) -> Result<Bench> {
+        let jq = programs::on_path("jq").context("jq, the baseline for reading, is not installed")?;
+        let binary = self.binary.clone().map_or_else(crate::support::build_release, Ok)?;
+        Ok(Bench { binary, jq, runs: self.runs as usize })
+    }
+
+    /// Returns the targets that were missed.
+    fn mid_sized(&self, bench: &Bench, shapes: &[Shape]) -> Result<Vec<String>> {
+        let jq = bench.jq(&self.cluster(Syntax::Json, Variant::Usual, BASELINE_NODES)?)?;
+        bench.shapes(shapes, jq, &self.clusters)
+    }
+
+    fn everything(&self) -> Result<Vec<String>> {
         let (large, small) = (self.nodes as usize, self.nodes as usize / 10);
         let json = |variant, nodes| self.cluster(Syntax::Json, variant, nodes);
         let usual = [json(Variant::Usual, small)?, json(Variant::Usual, large)?];
         let hard = [json(Variant::Hard, small)?, json(Variant::Hard, large)?];
         let yaml = self.cluster(Syntax::Yaml, Variant::Usual, small)?;
         if self.generate_only {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let jq = programs::on_path("jq").context("jq, the baseline for reading, is not installed")?;
-        let binary = self.binary.clone().map_or_else(crate::support::build_release, Ok)?;
-        let bench = Bench { binary, runs: self.runs as usize };
-
-        let jq = measure(Command::new(jq).arg("empty").arg(&usual[1]), None, bench.runs.min(3))?;
+        let bench = self.bench()?;
+        let jq = bench.jq(&usual[1])?;
         println!(
             "{large} nodes are {} MB of JSON, which jq empty parses in {:.1} s and {:.0} MB.\n",
             fs::metadata(&usual[1])?.len() / 1_000_000,
@@ -106,7 +134,11 @@ impl Args {
             format!("{:+.0} MB on JSON", from_yaml.megabytes - small_costs[1].megabytes),
             "+50 MB",
         );
-        if self.no_lab { Ok(()) } else { bench.against_the_lab(&usual[0], small, small_costs[2]) }
+        if !self.no_lab {
+            bench.against_the_lab(&usual[0], small, small_costs[2])?;
+        }
+        println!();
+        self.mid_sized(&bench, Shape::value_variants())
     }
 
     fn cluster(&self, syntax: Syntax, variant: Variant, nodes: usize) -> Result<PathBuf> {
@@ -124,10 +156,15 @@ impl Args {
 
 struct Bench {
     binary: PathBuf,
+    jq: PathBuf,
     runs: usize,
 }
 
 impl Bench {
+    fn jq(&self, input: &Path) -> Result<Cost> {
+        measure(Command::new(&self.jq).arg("empty").arg(input), None, self.runs.min(3))
+    }
+
     fn command(&self, arguments: &[&str], input: &Path) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(arguments).args(["-o", "json", "-f"]).arg(input);
@@ -142,7 +179,7 @@ impl Bench {
         Ok([self.on_file(arguments, small)?, self.on_file(arguments, large)?])
     }
 
-    /// This comes last, because loading the lab makes this process large.
+    /// This comes after all that measures memory, because loading the lab makes this process large.
     fn against_the_lab(&self, dump: &Path, nodes: usize, outage: Cost) -> Result<()> {
         setup::install(&[programs::DEFAULT_VERSION])?;
         let lab = in_the_lab::run(&self.binary, dump, LOST_ZONE, self.runs.min(3))?;

@@ -76,9 +76,11 @@ fn the_kubeconfigs_proxy_is_used_and_the_environments_is_not_for_loopback() {
         BufReader::new(listener.accept().expect("a connection").0).lines().next().unwrap().unwrap()
     };
     let home = Home::new();
+    let variables =
+        [("HTTPS_PROXY", proxy_address.as_str()), ("HTTP_PROXY", &proxy_address), ("NO_PROXY", "<local>, ,127.0.0.1,")];
     let run = |config: String| {
         home.write(".kube/config", config);
-        let output = home.command("plan --request-timeout 3s").env("HTTPS_PROXY", &proxy_address).output();
+        let output = home.command("plan --request-timeout 3s").envs(variables).output();
         Ran::from(output.unwrap()).exits(2);
     };
     let config = kubeconfig("prod", &address);

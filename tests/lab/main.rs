@@ -5,6 +5,7 @@ pub mod support;
 
 mod admission;
 mod apply;
+mod connect;
 mod controller;
 mod differential;
 mod etcd_quorum;

@@ -5,7 +5,7 @@ use crate::cli::Globals;
 use crate::output::Document;
 use crate::{Answer, text};
 
-/// Say why a pod, or each Pending pod, has no node
+/// Say why a pod, or each Pending pod, has no node or is never created
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   quarterdeck explain -A
@@ -21,7 +21,7 @@ pub struct Args {
     /// Look in every namespace, as without -n
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Exit with status 1 if a pod fits nowhere, or no pod could be read
+    /// Exit with status 1 if a pod fits nowhere or is refused, or no pod could be read
     #[arg(long)]
     exit_code: bool,
 }
@@ -48,6 +48,6 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         text::explain::explanation(page, explanation);
         text::not_checked(page, &survey);
     })?;
-    let is_no = document.body.has_a_pod_that_fits_nowhere() || survey.why_no_pods().is_some();
+    let is_no = document.body.has_a_stuck_pod() || survey.why_no_pods().is_some();
     Ok(Answer::no_if(args.exit_code && is_no))
 }

@@ -143,3 +143,27 @@ fn a_template_gets_the_requests_that_admission_would_give() {
         .says("not enough cpu for a request of 5")
         .says("not enough memory for a request of 9Gi");
 }
+
+#[test]
+fn a_replacement_is_not_repelled_by_the_pod_that_it_replaces() {
+    let nodes = ["worker-1", "worker-2"];
+    let recreated = deployment("app/web").patch(json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    // With two replicas a rollout may drop no pod, so its surge pod does need a third node.
+    for (workload, status) in [(stateful_set("app/web"), 0), (recreated, 0), (deployment("app/web"), 1)] {
+        let sketch = Sketch::with_nodes(0, 2).with(workload.on(&nodes).apart(HOSTNAME));
+        run_on(&sketch, "explain app/web --exit-code").exits(status);
+    }
+}
+
+#[test]
+fn a_storage_class_that_does_not_exist_is_named_beside_those_that_do() {
+    let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "fast"}});
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "app"},
+        "spec": {"storageClassName": "standard"},
+    });
+    run_on(&Sketch::with_nodes(0, 1).with(vec![class, claim]).with(new().claim("data")), "explain --exit-code")
+        .exits(1)
+        .says("claim data asks for StorageClass standard, which does not exist; there is fast")
+        .says("create StorageClass standard");
+}

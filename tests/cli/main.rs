@@ -21,6 +21,7 @@ mod properties;
 mod quorum;
 mod quorum_kops;
 mod quorum_steps;
+mod refusals;
 mod regressions;
 mod report;
 mod schemas;

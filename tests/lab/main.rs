@@ -11,3 +11,4 @@ mod differential;
 mod etcd_quorum;
 mod export;
 mod input;
+mod refusals;

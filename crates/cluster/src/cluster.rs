@@ -123,6 +123,17 @@ impl Cluster {
         self.coverage.read.contains(&kind)
     }
 
+    /// Whether the input leaves out a namespace's pods: the server refused them, or only controllers show any.
+    pub fn lacks_pods_of(&self, namespace: &str) -> bool {
+        if self.coverage.refused.contains(&Kind::Pod) {
+            return true;
+        }
+        let first = self.workloads.partition_point(|workload| workload.namespace.as_str() < namespace);
+        let workloads = self.workloads[first..].iter().take_while(|workload| workload.namespace == namespace);
+        self.pods.in_namespace(namespace).next().is_none()
+            && workloads.flat_map(|workload| &workload.controller).any(|controller| controller.status.replicas > 0)
+    }
+
     /// The release whose behaviour the control plane has. Without the server's word, that of the newest kubelet.
     pub fn version(&self) -> Version {
         let kubelets = self.nodes.iter().filter_map(|node| Version::parse(&node.status.node_info.kubelet_version));

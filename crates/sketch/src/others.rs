@@ -46,3 +46,36 @@ pub fn service(path: &str, patch: Value) -> Value {
     });
     merged(merged(service, json!({"spec": spec})), patch)
 }
+
+pub fn namespace(name: &str, labels: Value) -> Value {
+    let labels = merged(labels, json!({keys::NAMESPACE_NAME: name}));
+    merged(object("v1", "Namespace", name), json!({"metadata": {"labels": labels}}))
+}
+
+pub fn service_account(path: &str) -> Value {
+    object("v1", "ServiceAccount", path)
+}
+
+/// A ResourceQuota that no controller has counted yet.
+pub fn quota(path: &str, hard: Value) -> Value {
+    merged(object("v1", "ResourceQuota", path), json!({"spec": {"hard": hard}}))
+}
+
+/// A LimitRange with one item, which is for containers unless it has a `type`.
+pub fn limit_range(path: &str, limit: Value) -> Value {
+    let limit = merged(json!({"type": "Container"}), limit);
+    merged(object("v1", "LimitRange", path), json!({"spec": {"limits": [limit]}}))
+}
+
+/// A fail-closed webhook `NAME.example.com` on new pods, served by Service `namespace/name`, with `patch` merged in.
+/// `kind` is `Mutating` or `Validating`.
+pub fn webhook(kind: &str, service: &str, patch: Value) -> Value {
+    let (namespace, name) = service.split_once('/').unwrap_or(("default", service));
+    let webhook = json!({
+        "name": format!("{name}.example.com"), "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": namespace, "name": name}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+    });
+    let configuration = object("admissionregistration.k8s.io/v1", &format!("{kind}WebhookConfiguration"), name);
+    merged(configuration, json!({"webhooks": [merged(webhook, patch)]}))
+}

@@ -55,6 +55,9 @@ pub struct Args {
     /// Where every observation is kept for --replay, in a folder named after the first seed
     #[arg(long, value_name = "FOLDER", default_value = "target/differential")]
     keep: PathBuf,
+    /// Compare the refusals of this many pods, on each version, with the API server's, in place of a run
+    #[arg(long, value_name = "PODS")]
+    refusals: Option<usize>,
     /// Compare these saved records, or folders of them, with no lab, in place of a run
     #[arg(long, value_name = "PATH", num_args = 1..)]
     replay: Vec<PathBuf>,
@@ -77,6 +80,9 @@ impl Args {
             return replay(&self.replay, &product);
         }
         let first = u64::from(self.seed.unwrap_or_else(|| fastrand::u32(..)));
+        if let Some(pods) = self.refusals {
+            return refusals(first, pods, &self.versions, &product);
+        }
         let version = |turn: u64| self.versions[turn as usize % self.versions.len()].as_str();
         let mut run = Run {
             args: &self,
@@ -125,6 +131,16 @@ fn records_at(path: &Path) -> Result<Vec<PathBuf>> {
     ensure!(!files.is_empty(), "{} holds no record", path.display());
     files.sort();
     Ok(files)
+}
+
+fn refusals(first: u64, pods: usize, versions: &[String], product: &Binary) -> Result<()> {
+    let mut refusals = super::Refusals::default();
+    for (seed, version) in (first..).zip(versions) {
+        super::DryRuns::observe(seed, pods, version)?.compare(product, &mut refusals)?;
+    }
+    print!("Seeds from {first}\n{refusals}");
+    ensure!(refusals.wrong.is_empty(), "some refusals are wrong");
+    Ok(())
 }
 
 fn replay(paths: &[PathBuf], product: &Binary) -> Result<()> {

@@ -10,6 +10,7 @@ mod generate;
 mod observe;
 mod product;
 mod record;
+mod refusals;
 mod shrink;
 mod tally;
 
@@ -19,5 +20,6 @@ pub use compare::{Mismatch, compare};
 pub use observe::Bench;
 pub use product::{Binary, Product};
 pub use record::Record;
+pub use refusals::{DryRuns, Refusals};
 pub use shrink::shrink;
 pub use tally::Tally;

@@ -89,7 +89,8 @@ impl ControlPlane {
         let Self { etcd_url, api_port, options, .. } = self;
         let seconds = options.toleration_seconds;
         let webhooks = if options.call_webhooks { "" } else { ",MutatingAdmissionWebhook,ValidatingAdmissionWebhook" };
-        // The two admission plugins that are always off would make pods and nodes wait for a controller.
+        let accounts = if options.service_account_admission { "" } else { "ServiceAccount," };
+        // ServiceAccount and TaintNodesByCondition would make pods and nodes wait for a controller.
         // The serving key also signs ServiceAccount tokens, which saves making another.
         let flags = format!(
             "--etcd-servers={etcd_url} --cert-dir=certs --secure-port={api_port}
@@ -99,7 +100,7 @@ impl ControlPlane {
              --service-account-issuer=https://lab.invalid
              --service-cluster-ip-range=10.96.0.0/16 --service-node-port-range=1-65535
              --enable-priority-and-fairness=false --profiling=false
-             --disable-admission-plugins=ServiceAccount,TaintNodesByCondition{webhooks}
+             --disable-admission-plugins={accounts}TaintNodesByCondition{webhooks}
              --default-not-ready-toleration-seconds={seconds} --default-unreachable-toleration-seconds={seconds}"
         );
         self.spawn(API_SERVER, &flags, &options.api_server_flags)
@@ -128,9 +129,10 @@ impl ControlPlane {
     pub fn spawn_controller_manager(&self, collect_garbage: bool) -> Result<()> {
         let grace = self.options.node_monitor_grace.as_millis();
         let collector = if collect_garbage && self.options.collects_garbage { ",garbagecollector" } else { "" };
+        let controllers = self.options.controllers_only.unwrap_or(CONTROLLERS);
         let flags = format!(
             "--kubeconfig={KUBECONFIG} --secure-port=0 --leader-elect=false --kube-api-qps=2000 --kube-api-burst=2000
-             --controllers={CONTROLLERS}{collector} --flex-volume-plugin-dir=volume-plugins
+             --controllers={controllers}{collector} --flex-volume-plugin-dir=volume-plugins
              --node-monitor-period=1s --node-monitor-grace-period={grace}ms"
         );
         self.spawn(CONTROLLER_MANAGER, &flags, &self.options.controller_flags)

@@ -27,6 +27,10 @@ pub struct LabOptions {
     pub users: Vec<String>,
     /// Whether admission webhooks are called. Off, they are only stored: those of a dump point beyond loopback.
     pub call_webhooks: bool,
+    /// Whether a pod needs its ServiceAccount. On, it must wait until `default` has been made.
+    pub service_account_admission: bool,
+    /// The only controllers to run, as `--controllers` spells them.
+    pub controllers_only: Option<&'static str>,
     /// Top-level fields of the KubeSchedulerConfiguration, such as `extenders`, over the lab's own.
     pub scheduler_config: Value,
     pub api_server_flags: Vec<String>,
@@ -46,6 +50,8 @@ impl Default for LabOptions {
             readiness: Readiness::AT_ONCE,
             users: Vec::new(),
             call_webhooks: false,
+            service_account_admission: false,
+            controllers_only: None,
             scheduler_config: json!({}),
             api_server_flags: Vec::new(),
             scheduler_flags: Vec::new(),

@@ -1,7 +1,10 @@
-//! Why a pod has no node: every objection of every node.
+//! Why a pod has no node, or is never created: every objection of every node, and of the API server.
 
+mod admission;
 pub mod near_miss;
 mod remedy;
+mod storage_class;
+mod subject;
 mod wording;
 
 use cluster::{Cluster, PodId, Text, WorkloadId, WorkloadType, keys};
@@ -10,7 +13,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::{State, Template, World, daemon, filters};
 
+use admission::Admission;
+pub use admission::RefusalAnswer;
 pub use remedy::Remedy;
+use subject::Subject;
 pub(crate) use wording::gain;
 pub use wording::{Wording, doubt};
 
@@ -19,6 +25,7 @@ use crate::{NameError, Survey, WorkloadName};
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {
+    /// With no target: the pods that wait for a node, and then the templates whose pods are refused.
     pub pods: Vec<PodAnswer>,
     /// With no target: the DaemonSets that match no node, and so have no pod to show.
     pub daemon_sets: Vec<PodAnswer>,
@@ -33,8 +40,12 @@ pub struct PodAnswer {
     pub kind: Text,
     pub namespace: Text,
     pub name: Text,
-    /// Whether any node would take it; null where the model cannot tell.
+    /// Whether it would be created, and any node would take it; null where the model cannot tell.
     pub fits: Option<bool>,
+    /// Why the API server would not create it, or, if it exists, its replacement.
+    pub refusals: Vec<RefusalAnswer>,
+    /// What the API server last told its controller, where that has the condition `ReplicaFailure`.
+    pub replica_failure: Option<Text>,
     pub nodes: Vec<NodeAnswer>,
     /// Why the model cannot tell.
     pub unknown: Vec<String>,
@@ -61,61 +72,84 @@ pub struct Objection {
 }
 
 impl Explanation {
-    pub fn has_a_pod_that_fits_nowhere(&self) -> bool {
-        self.pods.iter().any(|pod| pod.fits == Some(false))
+    /// Whether some pod certainly fits nowhere, or is certainly refused.
+    pub fn has_a_stuck_pod(&self) -> bool {
+        self.pods.iter().any(|pod| pod.fits == Some(false) || pod.is_refused())
     }
 }
 
-/// Every pod that waits for a node, in one namespace or in all.
+impl PodAnswer {
+    pub fn is_refused(&self) -> bool {
+        self.refusals.iter().any(|refusal| refusal.certain)
+    }
+}
+
+/// Every pod that waits for a node or cannot be created, in one namespace or in all.
 pub fn pending(survey: &Survey, namespace: Option<&str>) -> Explanation {
-    let (cluster, world) = (survey.cluster, World::new(survey.model()));
+    let (cluster, model) = (survey.cluster, survey.model());
+    let (mut world, admission) = (World::new(model), Admission::new(model));
     let is_wanted = |own: &Text| namespace.is_none_or(|namespace| own == namespace);
     let waits = |&pod: &PodId| cluster[pod].is_waiting_for_a_node() && is_wanted(&cluster[pod].metadata.namespace);
-    let pods: Vec<_> = cluster.pod_ids().filter(waits).collect();
-    let nowhere = |id: WorkloadId| {
-        let workload = &cluster[id];
-        (workload.r#type == WorkloadType::DaemonSet && workload.pods.is_empty() && is_wanted(&workload.namespace))
-            .then_some(())?;
-        let template = Template::next(world.model, id, None)?;
-        daemon::wanted_nodes(&world, &template).is_empty().then(|| answer(survey, &world, &template))
-    };
-    Explanation {
-        pods: pods.par_iter().map(|&pod| answer(survey, &world, &Template::of_pod(world.model, pod))).collect(),
-        daemon_sets: cluster.workload_ids().filter_map(nowhere).collect(),
-        unknown: survey.why_no_pods().into_iter().map(str::to_owned).collect(),
+    let waiting: Vec<_> = cluster.pod_ids().filter(waits).collect();
+    let pods = waiting.par_iter().map(|&pod| answer(survey, &world, &admission, &Subject::existing(model, pod)));
+
+    let unknown = survey.why_no_pods().into_iter().map(str::to_owned).collect();
+    let mut explanation = Explanation { pods: pods.collect(), daemon_sets: Vec::new(), unknown };
+    for id in cluster.workload_ids().filter(|&id| is_wanted(&cluster[id].namespace)) {
+        if let Some(subject) = never_created(&world, &admission, id) {
+            explanation.pods.push(answer_once_gone(survey, &mut world, &admission, &subject));
+        } else if cluster[id].r#type == WorkloadType::DaemonSet
+            && cluster[id].pods.is_empty()
+            && let Some(subject) = Subject::next(&world, id)
+            && daemon::wanted_nodes(&world, &subject.template).is_empty()
+        {
+            explanation.daemon_sets.push(answer(survey, &world, &admission, &subject));
+        }
     }
+    explanation
 }
 
 /// One pod, a workload's pending pods, or else the next pod that its template would give.
 pub fn target(survey: &Survey, name: &WorkloadName) -> Result<Explanation, NameError> {
     let (cluster, model) = (survey.cluster, survey.model());
+    let (mut world, admission) = (World::new(model), Admission::new(model));
     let named_pod =
         cluster.pod_named(&name.namespace, &name.name).filter(|_| name.matches("Pod", &name.namespace, &name.name));
-    let templates = match (name.find(cluster), named_pod) {
-        (Ok(workload), _) => templates_of(model, workload),
-        (Err(NameError::NotFound { .. }), Some(pod)) => vec![Template::of_pod(model, pod)],
+    let subjects = match (name.find(cluster), named_pod) {
+        (Ok(workload), _) => subjects_of(&world, &admission, workload),
+        (Err(NameError::NotFound { .. }), Some(pod)) => vec![Subject::existing(model, pod)],
         (Err(error), _) => return Err(error),
     };
-    let mut world = World::new(model);
-    let judge = |template: &Template| {
-        world.and_back(|world| {
-            // A pod must not stand in its own way, nor a DaemonSet in that of its template.
-            let workload = &cluster[template.workload];
-            let is_daemon_template = template.existing.is_none() && workload.r#type == WorkloadType::DaemonSet;
-            let own = if is_daemon_template { &workload.pods } else { template.existing.as_slice() };
-            own.iter().for_each(|&pod| world.set_state(pod.into(), State::Gone));
-            answer(survey, world, template)
-        })
-    };
-    Ok(Explanation { pods: templates.iter().map(judge).collect(), ..Explanation::default() })
+    let pods = subjects.iter().map(|subject| answer_once_gone(survey, &mut world, &admission, subject)).collect();
+    Ok(Explanation { pods, ..Explanation::default() })
 }
 
-fn templates_of(model: &simulate::Model, id: WorkloadId) -> Vec<Template> {
-    let workload = &model.cluster[id];
+fn subjects_of(world: &World, admission: &Admission, id: WorkloadId) -> Vec<Subject> {
+    let (model, workload) = (world.model, &world.model.cluster[id]);
     let is_one_pod = matches!(workload.r#type, WorkloadType::Bare | WorkloadType::Static);
     let pods = workload.pods.iter().filter(|&&pod| is_one_pod || model.cluster[pod].is_waiting_for_a_node());
-    let templates: Vec<_> = pods.map(|&pod| Template::of_pod(model, pod)).collect();
-    if templates.is_empty() { Template::next(model, id, None).into_iter().collect() } else { templates }
+    let mut subjects: Vec<_> = pods.map(|&pod| Subject::existing(model, pod)).collect();
+    subjects.extend(if subjects.is_empty() { Subject::next(world, id) } else { never_created(world, admission, id) });
+    subjects
+}
+
+/// The pod that a workload lacks, if the API server is the cause. A StatefulSet may only be waiting for its turn.
+fn never_created(world: &World, admission: &Admission, id: WorkloadId) -> Option<Subject> {
+    if !subject::lacks_a_pod(world, id) {
+        return None;
+    }
+    let is_recorded = subject::replica_failure(&world.model.cluster[id]).is_some();
+    Subject::next(world, id).filter(|subject| is_recorded || !admission.refusals(subject).is_empty())
+}
+
+/// A pod must not stand in its own way, nor in that of its replacement.
+fn answer_once_gone(survey: &Survey, world: &mut World, admission: &Admission, subject: &Subject) -> PodAnswer {
+    world.and_back(|world| {
+        for &pod in &subject.gone {
+            world.set_state(pod.into(), State::Gone);
+        }
+        answer(survey, world, admission, subject)
+    })
 }
 
 /// Reads `NAME`, `KIND/NAME`, `NAMESPACE/NAME` or `KIND/NAMESPACE/NAME`. `namespace` is the one that `-n` gave.
@@ -140,7 +174,8 @@ pub fn read_target(
     }
 }
 
-fn answer(survey: &Survey, world: &World, template: &Template) -> PodAnswer {
+fn answer(survey: &Survey, world: &World, admission: &Admission, subject: &Subject) -> PodAnswer {
+    let template = &subject.template;
     let (cluster, verdict, wording) = (survey.cluster, filters::judge(world, template), Wording { world, template });
     let node_answer = |node: cluster::NodeId| {
         let objection = |reason: &filters::Reason| Objection {
@@ -164,16 +199,44 @@ fn answer(survey: &Survey, world: &World, template: &Template) -> PodAnswer {
     let remedy = || remedy::smallest(world, template, &verdict, &survey.control_plane.nodes);
     let no_pods = survey.why_no_pods().filter(|_| fits.is_none());
     let no_pods = no_pods.map(|cause| format!("{cause}, so the room left on each node is not known"));
-    PodAnswer {
+    let mut answer = PodAnswer {
         kind,
         namespace: template.namespace.clone(),
         name,
         fits,
+        refusals: admission.refusals(subject),
+        replica_failure: subject::replica_failure(workload).filter(|_| subject.is_missing).cloned(),
         nodes,
         unknown: verdict.doubts.iter().map(doubt).chain(no_pods).collect(),
         notes: notes(world, template, fits),
         smallest_change: (fits == Some(false)).then(remedy).flatten(),
+    };
+    if template.existing.is_none() {
+        heed_refusals(&mut answer, subject);
     }
+    answer
+}
+
+/// A pod that is never created fits nowhere, whatever the nodes say.
+fn heed_refusals(answer: &mut PodAnswer, subject: &Subject) {
+    if answer.is_refused() {
+        answer.fits = Some(false);
+    } else if !answer.refusals.is_empty() && answer.fits == Some(true) {
+        answer.fits = None;
+        answer.unknown.push("the API server may refuse to create it".to_owned());
+    }
+    let note = match (answer.refusals.is_empty(), subject.is_missing) {
+        (true, true) if answer.replica_failure.is_some() => {
+            "That cause has gone. The controller tries again after a pause, which grows to about 17 minutes."
+        }
+        (true, _) => return,
+        (false, true) => "The workload lacks a pod today. One that was never created does not show as Pending.",
+        (false, false) if subject.is_surge => {
+            "No pod is missing today: this is the pod that its next rollout creates beside the old ones."
+        }
+        (false, false) => "No pod is missing today: this shows when it next needs one.",
+    };
+    answer.notes.push(note.to_owned());
 }
 
 fn notes(world: &World, template: &Template, fits: Option<bool>) -> Vec<String> {

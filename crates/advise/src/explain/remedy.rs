@@ -7,7 +7,7 @@ use serde::Serialize;
 use simulate::filters::{self, Reason, Verdict};
 use simulate::{Template, TemplateFix, World};
 
-use super::near_miss;
+use super::{near_miss, storage_class};
 use crate::words::{amount, shell_word};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -36,7 +36,8 @@ pub(super) fn smallest(
         (effort, control_plane.contains(node))
     };
     let node = cluster.node_ids().min_by_key(cost)?;
-    let changes = verdict.reasons[node.index()].iter().map(|reason| change(world, reason, node)).unique().collect();
+    let changes =
+        verdict.reasons[node.index()].iter().map(|reason| change(world, template, reason, node)).unique().collect();
     Some(Remedy { node: cluster[node].name().clone(), changes })
 }
 
@@ -57,7 +58,7 @@ fn is_role_slip(world: &World, key: &str, node: NodeId) -> bool {
     near_miss::other_role_key(key).is_some() && near_miss::of_label(key, world.model.labels(node)).is_some()
 }
 
-fn change(world: &World, reason: &Reason, id: NodeId) -> String {
+fn change(world: &World, template: &Template, reason: &Reason, id: NodeId) -> String {
     let node = world.model.cluster[id].name();
     let uncordon = || format!("uncordon the node: kubectl uncordon {}", shell_word(node));
     match reason {
@@ -92,7 +93,12 @@ fn change(world: &World, reason: &Reason, id: NodeId) -> String {
         Reason::AttachLimit { driver, .. } => format!("move a pod with a volume of {driver} off {node}"),
         Reason::ClaimMissing(claim) => format!("create claim {claim}"),
         Reason::ClaimLost(claim) | Reason::ClaimDeleting(claim) => format!("restore claim {claim} and its volume"),
-        Reason::ClaimUnbound(claim) => format!("provide a volume for claim {claim}, or repair its provisioner"),
+        Reason::ClaimUnbound(claim) => match storage_class::missing(world.model.cluster, template, claim) {
+            Some(class) => {
+                format!("create StorageClass {class}, or create claim {claim} again with a class that exists")
+            }
+            None => format!("provide a volume for claim {claim}, or repair its provisioner"),
+        },
         Reason::NoVolumeToBind(claim) => format!("provide a volume for claim {claim} that {node} can reach"),
         Reason::VolumeElsewhere { claim, .. }
         | Reason::VolumeZone { claim, .. }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use simulate::filters::{self, Doubt, Reason};
 use simulate::{Fate, Template, World};
 
-use super::near_miss;
+use super::{near_miss, storage_class};
 use crate::words::{amount, count, some_of};
 
 /// Words reasons for one pod.
@@ -61,7 +61,7 @@ impl Wording<'_> {
             Reason::ClaimMissing(claim) => format!("claim {claim} does not exist"),
             Reason::ClaimLost(claim) => format!("claim {claim} has lost its volume"),
             Reason::ClaimDeleting(claim) => format!("claim {claim} is being deleted"),
-            Reason::ClaimUnbound(claim) => format!("claim {claim} is not bound, and does not wait for a pod to bind"),
+            Reason::ClaimUnbound(claim) => self.unbound(claim),
             Reason::VolumeElsewhere { claim, volume } => {
                 format!("volume {volume} of claim {claim} exists only on {}", self.home_of(volume))
             }
@@ -90,6 +90,17 @@ impl Wording<'_> {
             _ => (std::mem::discriminant(reason), Text::default()),
         };
         obstacles.into_iter().unique_by(sort).take(3).map(|(reason, node)| self.in_general(&reason, node)).join("; ")
+    }
+
+    fn unbound(&self, claim: &str) -> String {
+        let cluster = self.world.model.cluster;
+        match storage_class::missing(cluster, self.template, claim) {
+            Some(class) => format!(
+                "claim {claim} asks for StorageClass {class}, which does not exist; {}",
+                storage_class::those_that_exist(cluster)
+            ),
+            None => format!("claim {claim} is not bound, and does not wait for a pod to bind"),
+        }
     }
 
     fn home_of(&self, volume: &str) -> String {

@@ -91,6 +91,9 @@ api_structs! {
         pub conditions: Box<[ControllerCondition]>,
         pub update_revision: Text,
         pub failed: u32,
+        /// How many pods it has, unless it is a Job or CronJob.
+        #[serde(alias = "currentNumberScheduled")]
+        pub replicas: u32,
     }
 
     pub struct ControllerCondition {

@@ -20,22 +20,22 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// Rolls through a shared reference, so that rolls can nest.
-struct Dice(std::cell::RefCell<fastrand::Rng>);
+pub(super) struct Dice(std::cell::RefCell<fastrand::Rng>);
 
 impl Dice {
-    fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64) -> Self {
         Self(fastrand::Rng::with_seed(seed).into())
     }
 
-    fn roll(&self, range: RangeInclusive<usize>) -> usize {
+    pub(super) fn roll(&self, range: RangeInclusive<usize>) -> usize {
         self.0.borrow_mut().u32(*range.start() as u32..=*range.end() as u32) as usize
     }
 
-    fn chance(&self, percent: usize) -> bool {
+    pub(super) fn chance(&self, percent: usize) -> bool {
         self.roll(1..=100) <= percent
     }
 
-    fn pick<T: Clone>(&self, choices: &[T]) -> T {
+    pub(super) fn pick<T: Clone>(&self, choices: &[T]) -> T {
         choices[self.roll(0..=choices.len() - 1)].clone()
     }
 
@@ -44,23 +44,29 @@ impl Dice {
     }
 
     /// Sets a field, `percent` times in a hundred.
-    fn maybe<T: Into<Value>>(&self, percent: usize, object: &mut Value, field: &str, make: impl FnOnce() -> T) {
+    pub(super) fn maybe<T: Into<Value>>(
+        &self,
+        percent: usize,
+        object: &mut Value,
+        field: &str,
+        make: impl FnOnce() -> T,
+    ) {
         if self.chance(percent) {
             object[field] = make().into();
         }
     }
 }
 
-fn object(api_version: &str, kind: &str, name: &str) -> Value {
+pub(super) fn object(api_version: &str, kind: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
 }
 
-fn namespaced(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
+pub(super) fn namespaced(api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}})
 }
 
 /// A Ready node. The product learns the cluster's version from its kubelet.
-fn node(name: &str, version: &str, allocatable: Value) -> Value {
+pub(super) fn node(name: &str, version: &str, allocatable: Value) -> Value {
     let mut node = object("v1", "Node", name);
     node["metadata"]["labels"] = json!({HOSTNAME: name});
     node["status"] = json!({
@@ -70,7 +76,7 @@ fn node(name: &str, version: &str, allocatable: Value) -> Value {
     node
 }
 
-fn container(name: &str) -> Value {
+pub(super) fn container(name: &str) -> Value {
     json!({"name": name, "image": "app"})
 }
 

@@ -25,8 +25,9 @@ pub fn fail_closed(cluster: &Cluster) -> Vec<FailClosedWebhook<'_>> {
             if webhook.failure_policy == "Ignore" || !is_on_pod_creation(webhook) {
                 continue;
             }
+            let has_its_pods = cluster.has_read(Kind::Pod) && !cluster.lacks_pods_of(&name.namespace);
             let backends = match cluster.services.get(&name.namespace, &name.name) {
-                Some(service) if !service.spec.selector.is_empty() && cluster.has_read(Kind::Pod) => {
+                Some(service) if !service.spec.selector.is_empty() && has_its_pods => {
                     Some(service.spec.selector.clone().into())
                 }
                 // Every cluster has this Service. Input without it has only some of the others.

@@ -54,7 +54,9 @@ fn kube_hetzner_turns_klipper_on_only_where_it_runs_and_restarts_one_server_at_a
     let (unread, balanced) = (stock("--for kube-hetzner"), of(Sketch::with_nodes(3, 1)));
     assert_eq!([klipper(&unread), klipper(&balanced)], [Value::Null, Value::Null]);
     assert_eq!(klipper(&of(Sketch::with_nodes(1, 1).with(service_lb("traefik", "traefik")))), true);
-    assert_eq!(klipper(&of(Sketch::with_nodes(1, 0))), true);
+    let single = Sketch::with_nodes(1, 0);
+    assert_eq!(klipper(&of(single.clone())), Value::Null);
+    assert_eq!(klipper(&of(single.with(daemon_set("kube-system/svclb-traefik").on(&["cp-1"])))), true);
     for words in ["destroys the Hetzner load balancer", "hcloud-csi-node", "-parallelism=1"] {
         assert!(warnings(&unread, "kube.tf").contains(words), "{words}");
     }

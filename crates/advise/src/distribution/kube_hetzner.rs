@@ -1,6 +1,6 @@
 //! kube-hetzner: a Terraform module that builds k3s or RKE2 on Hetzner Cloud.
 
-use cluster::{Cluster, NodeSet, Pod, Workload};
+use cluster::{Cluster, NodeSet, Pod, PodId, Workload};
 
 use super::reverter::is_system;
 use super::{Profile, k3s, k3s_charts, rke2, signs};
@@ -35,7 +35,9 @@ fn signs(cluster: &Cluster) -> Vec<String> {
 
 /// The module's default values give hcloud-csi-node an affinity against a closed control plane.
 fn side_effect(cluster: &Cluster, nodes: &NodeSet) -> Option<String> {
-    let has_plugin = signs::find_workload(cluster, "kube-system", "hcloud-csi-node").is_some();
+    let plugin = signs::find_workload(cluster, "kube-system", "hcloud-csi-node");
+    let is_there = |&pod: &PodId| cluster.node_of(pod).is_some_and(|node| nodes.contains(node));
+    let has_plugin = plugin.is_some_and(|plugin| plugin.pods.iter().any(is_there));
     let mounts_a_volume = |pod: &&Pod| {
         pod.spec.claim_names().any(|claim| match cluster.volume_of(&pod.metadata.namespace, claim) {
             Some(volume) => volume.spec.csi.as_ref().is_some_and(|csi| csi.driver == "csi.hetzner.cloud"),

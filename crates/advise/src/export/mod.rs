@@ -54,7 +54,6 @@ pub struct Export {
     pub files: Vec<File>,
     /// In order, for a cluster that is running.
     pub steps: Vec<Instruction>,
-    /// They start with the warnings of every file.
     pub notes: Vec<String>,
     /// Only for the admission guard.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,8 +136,7 @@ fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
         }
     };
     let files = [native.files, native.overrides].concat();
-    let warnings = files.iter().flat_map(|file| &file.warnings).unique().map(|each| format!("Warning: {each}"));
-    let notes = warnings.chain(native.notes).chain(wanted.notes).collect();
+    let notes = [warnings(&files), native.notes, wanted.notes].concat();
     Export {
         target: distribution.to_string(),
         summary,
@@ -148,6 +146,15 @@ fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
         notes,
         guard: None,
     }
+}
+
+/// Each once, with the files that have it.
+fn warnings(files: &[File]) -> Vec<String> {
+    let with_names = |warning: &String| {
+        let names = files.iter().filter(|file| file.warnings.contains(warning)).map(File::name).join(", ");
+        format!("Warning ({names}): {warning}")
+    };
+    files.iter().flat_map(|file| &file.warnings).unique().map(with_names).collect()
 }
 
 /// Add-ons come before the taint, so that none is ever without a node, and reservations after the pods have moved.

@@ -10,21 +10,18 @@ use crate::distribution::{is_system, k3s_charts};
 use crate::export::{Native, Wanted, hcl};
 use crate::instructions::{File, Instruction, Syntax};
 
-const KLIPPER: &str = "enable_klipper_metal_lb";
-
 const ALL_RESTART: &str = "Apply it with -parallelism=1. Otherwise the module restarts every server at once, and etcd \
                            and the API go down.";
 const LEAVES_THE_BALANCER: &str = "allow_scheduling_on_control_plane = false also takes the servers out of the targets \
                                    of a Hetzner load balancer, so that only the agents get its traffic.";
 const LOSES_THE_PLUGIN: &str = "allow_scheduling_on_control_plane = false also takes hcloud-csi-node off the control \
                                 plane. First move every pod there that has a Hetzner volume: it could not be unmounted.";
-const KLIPPER_UNKNOWN: &str = "Keep enable_klipper_metal_lb as you have it. Turning it on destroys the Hetzner load \
+const KEEP_THE_BALANCER: &str = "Keep enable_klipper_metal_lb as you have it. Turning it on destroys the Hetzner load \
                                balancer, and its public address is lost.";
 
 pub fn export(wanted: &mut Wanted) -> Native {
-    let is_single = wanted.cluster.is_some_and(|cluster| cluster.nodes.len() == 1);
-    // The module turns klipper on for a single node, and off again at the second unless the variable is set.
-    let uses_klipper = !wanted.is_stock && (is_single || wanted.cluster.is_some_and(k3s_charts::uses_service_lb));
+    // Only its pods prove it: even a lone node has a Hetzner load balancer, if there is an autoscaler pool.
+    let uses_klipper = !wanted.is_stock && wanted.cluster.is_some_and(k3s_charts::uses_service_lb);
     // Where closing would take the CSI plugin from under a volume, the pools' taints close the nodes instead.
     let closes = wanted.taint.is_some() && wanted.side_effect.is_none();
     let usual = wanted.usual_taint();
@@ -37,7 +34,7 @@ pub fn export(wanted: &mut Wanted) -> Native {
     }
 
     let mut module = vec![("allow_scheduling_on_control_plane", (!closes).to_string())];
-    module.extend(uses_klipper.then(|| (KLIPPER, true.to_string())));
+    module.extend(uses_klipper.then(|| ("enable_klipper_metal_lb", true.to_string())));
     module.extend(add_on_variables(wanted));
     // A pool's list replaces the module's default, which reserves some disk too.
     let [kube, system] = wanted.reservation.arguments();
@@ -59,7 +56,7 @@ pub fn export(wanted: &mut Wanted) -> Native {
         left_open.as_deref(),
         (closes && wanted.is_stock).then_some(LOSES_THE_PLUGIN),
         (closes && !uses_klipper).then_some(LEAVES_THE_BALANCER),
-        wanted.is_stock.then_some(KLIPPER_UNKNOWN),
+        (!uses_klipper).then_some(KEEP_THE_BALANCER),
         Some(ALL_RESTART),
     ];
     let content = [hcl::block(r#"module "kube-hetzner""#, &module), hcl::block("locals", &locals)].join("\n");

@@ -24,9 +24,9 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
     if resizing.grows() {
         if resizing.from() == 1 && may_lack_agents {
             resizing.step(Instruction::new(
-                "If this is the only node, set enable_klipper_metal_lb = true and allow_scheduling_on_control_plane = \
-                 true, which the module assumes for a single node alone. Otherwise ingress moves to a new Hetzner \
-                 load balancer with another address, and the new servers are tainted.",
+                "If kube.tf has no agent and no autoscaler pool, set enable_klipper_metal_lb = true and \
+                 allow_scheduling_on_control_plane = true, which the module assumes for a single node alone. Otherwise \
+                 ingress moves to a new Hetzner load balancer with another address, and the new servers are tainted.",
             ));
         }
         let text = format!("{edit} Add new pools only at the end of the list.");

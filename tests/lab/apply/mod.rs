@@ -5,4 +5,5 @@ mod demo;
 mod faults;
 mod moves;
 mod nodes;
+mod others;
 mod undo;

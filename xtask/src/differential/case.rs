@@ -47,6 +47,11 @@ pub enum Event {
         uses_fixes: bool,
     },
     Outage(Loss),
+    Drain(Vec<String>),
+    /// Every node is drained and uncordoned, in the order that `drain --rolling` gives.
+    RollingUpgrade {
+        max_unavailable: usize,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -40,13 +40,16 @@ pub struct Args {
     /// The size of their clusters
     #[arg(long, value_enum, default_value_t = Size::Mixed)]
     size: Size,
+    /// Play this many drains and rolling upgrades
+    #[arg(long, default_value_t = 0)]
+    drains: u64,
     /// Kubernetes versions, which take turns
     #[arg(long = "version", value_name = "VERSION", default_values = VERSIONS, value_parser = VERSIONS)]
     versions: Vec<String>,
     /// The quarterdeck to test [default: a release build of this workspace]
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// How many runs of the lab may go into shrinking one mismatch [default: 40, and none for a large scenario]
+    /// How many runs of the lab may go into shrinking one mismatch [default: 40, and none for a large scenario or a drain]
     #[arg(long, value_name = "RUNS")]
     shrink: Option<usize>,
     /// Where shrunk mismatches are saved
@@ -106,6 +109,8 @@ impl Args {
                 _ => ("scenario", Case::scenario(seed, version)),
             });
         }
+        let drain = |seed| ("drain", Case::drain(seed, version(seed / SCENARIOS_PER_VERSION)));
+        scenarios.extend((first..first + self.drains).map(drain));
         // Those that can share a lab follow each other.
         scenarios.sort_by_key(|(_, case)| (case.version.clone(), case.loses_nodes()));
         for (kind, case) in &scenarios {
@@ -171,7 +176,7 @@ impl Run<'_> {
             started.elapsed()
         );
         mismatches.iter().take(MISMATCHES_SHOWN).for_each(|mismatch| eprintln!("  {mismatch}"));
-        let runs = self.args.shrink.unwrap_or(if kind == LARGE { 0 } else { SHRINKING_RUNS });
+        let runs = self.args.shrink.unwrap_or(if kind == LARGE || kind == "drain" { 0 } else { SHRINKING_RUNS });
         match mismatches.first().filter(|_| runs > 0) {
             Some(mismatch) => shrink(&mut self.bench, &self.product, (case, &record), mismatch, runs)
                 .save(&self.args.save.join(format!("{name}.json"))),

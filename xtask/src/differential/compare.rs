@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::case::{full_name, items, short_name};
+use super::compare_drains::compare_drains;
 use super::record::{Aftermath, Fate, Observed, Record, Restart};
 use super::tally::LARGE;
 use super::{Product, Tally};
@@ -17,7 +18,7 @@ pub struct Mismatch {
     pub kind: Kind,
     /// The pod or workload.
     pub subject: String,
-    /// The node of a verdict.
+    /// The node of a verdict, or the nodes of a drain.
     pub node: Option<String>,
     pub detail: String,
 }
@@ -34,6 +35,13 @@ pub enum Kind {
     /// An unsafe plan did not name a workload that was left with a Pending or refused pod.
     Missed,
     FalseAlarm,
+    /// A drain that was said to complete did not.
+    DrainHangs,
+    /// A drain that was said to hang completed.
+    DrainCompletes,
+    DrainCount,
+    /// The answer is not about the nodes that were drained, or its upgrade leaves a node out.
+    Order,
 }
 
 impl fmt::Display for Mismatch {
@@ -54,6 +62,7 @@ pub fn compare(record: &Record, product: &dyn Product, tally: &mut Tally) -> Res
         }
         Observed::Taint(real) => judge.taint(real, &answer, record.arguments.iter().any(|word| word == "--fix")),
         Observed::Outage(real) => judge.outage(real, &answer["scenarios"][0]),
+        Observed::Drain(real) => judge.mismatches = compare_drains(record, real, &answer, &mut judge.tally.drains),
     }
     if let Observed::Taint(real) | Observed::Outage(real) = &record.observed {
         let pods = record.pods();
@@ -185,7 +194,7 @@ impl Judge<'_> {
 }
 
 /// Null where the workload is not listed.
-fn outlook_of<'a>(answer: &'a Value, name: &str) -> &'a Value {
+pub fn outlook_of<'a>(answer: &'a Value, name: &str) -> &'a Value {
     let mut listed = items(&answer["workloads"]).iter();
     listed.find(|outlook| full_name(&outlook["kind"], outlook) == name).unwrap_or(&Value::Null)
 }

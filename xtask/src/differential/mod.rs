@@ -6,6 +6,7 @@
 mod case;
 mod command;
 mod compare;
+mod compare_drains;
 mod generate;
 mod observe;
 mod product;

@@ -48,6 +48,33 @@ pub enum Observed {
     Fits(BTreeMap<String, Option<BTreeSet<String>>>),
     Taint(Aftermath),
     Outage(Aftermath),
+    Drain(Drains),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drains {
+    pub has_ample_capacity: bool,
+    /// One for a drain. For a rolling upgrade, each in turn up to the first that is stuck.
+    pub batches: Vec<Batch>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub nodes: Vec<String>,
+    pub completes: bool,
+    /// By `Kind/namespace/name`.
+    pub workloads: BTreeMap<String, Drained>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drained {
+    pub ready_before: u64,
+    /// With the nodes still cordoned.
+    pub ready_after: u64,
+    /// The pods that were never evicted.
+    pub pods_left: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -24,9 +24,13 @@ const FILTERS: [&str; 11] = [
 pub const LARGE: usize = 150;
 /// Among this many large scenarios, some must be safe and some must meet a refusal.
 const TELLING_LARGE: usize = 20;
+/// Among this many drain scenarios, some must complete and some must not.
+const TELLING_DRAINS: usize = 20;
 
 /// Where capacity is ample, at most this percentage of workloads may be `unknown`.
 const MOST_UNKNOWN: f64 = 5.0;
+/// At most this percentage of drain scenarios may have a `completes` that is null.
+const MOST_UNDECIDED: f64 = 10.0;
 
 #[derive(Debug, Default)]
 pub struct Tally {
@@ -57,6 +61,22 @@ pub struct Tally {
     pub breaks: usize,
     pub ample: Unknowns,
     pub tight: Unknowns,
+    pub drains: DrainTally,
+}
+
+/// A rolling upgrade is one scenario of several batches.
+#[derive(Debug, Default)]
+pub struct DrainTally {
+    pub scenarios: usize,
+    pub rolling: usize,
+    pub tight: usize,
+    pub large: usize,
+    /// The scenarios in which kubectl did not get through.
+    pub stuck: usize,
+    /// The scenarios in which `completes` is null.
+    pub undecided: usize,
+    pub batches: usize,
+    pub counts: usize,
 }
 
 /// Among the workloads that the answers list.
@@ -93,6 +113,13 @@ impl Tally {
         if percent(self.ample.unknown, self.ample.listed) > MOST_UNKNOWN {
             weaknesses.push(format!("over {MOST_UNKNOWN}% of workloads are unknown where capacity is ample"));
         }
+        let drains = &self.drains;
+        if percent(drains.undecided, drains.scenarios) > MOST_UNDECIDED {
+            weaknesses.push(format!("`completes` is null in over {MOST_UNDECIDED}% of drain scenarios"));
+        }
+        if drains.scenarios >= TELLING_DRAINS && (drains.stuck == 0 || drains.stuck == drains.scenarios) {
+            weaknesses.push("all drains end the same".into());
+        }
         weaknesses
     }
 
@@ -114,6 +141,24 @@ impl Tally {
         rows.extend(FILTERS.map(|filter| row(&format!("  refused by {filter} alone"), alone(filter))));
         rows.push(row("Verdicts outside the model, not counted", self.outside_the_model));
         rows
+    }
+
+    fn drain_rows(&self) -> Vec<(String, String)> {
+        let drains = &self.drains;
+        let of_all = |part| share(part, drains.scenarios);
+        vec![
+            row("Drain scenarios", drains.scenarios),
+            row("  rolling upgrades", of_all(drains.rolling)),
+            row("  with tight capacity", of_all(drains.tight)),
+            row(&format!("  above {LARGE} pods"), of_all(drains.large)),
+            row("  stuck in Kubernetes", of_all(drains.stuck)),
+            row("  `completes` is null", of_all(drains.undecided)),
+            row("  drains compared", drains.batches),
+            row("  said to complete, and did not", self.wrong(Kind::DrainHangs)),
+            row("  said to hang, and completed", self.wrong(Kind::DrainCompletes)),
+            row("  wrong counts of ready pods or pods left", share(self.wrong(Kind::DrainCount), drains.counts)),
+            row("  other nodes than were drained", self.wrong(Kind::Order)),
+        ]
     }
 
     fn scenario_rows(&self) -> Vec<(String, String)> {
@@ -151,6 +196,9 @@ impl fmt::Display for Tally {
         }
         if self.taints + self.outages > 0 {
             rows.extend(self.scenario_rows());
+        }
+        if self.drains.scenarios > 0 {
+            rows.extend(self.drain_rows());
         }
         rows.iter().try_for_each(|(label, figure)| writeln!(f, "{label:<48}{figure}"))
     }

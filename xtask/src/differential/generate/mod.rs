@@ -3,6 +3,7 @@
 mod admission;
 mod budgets;
 mod crowd;
+mod drain;
 mod large;
 mod rules;
 mod scenario;

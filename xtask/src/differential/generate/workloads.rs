@@ -165,6 +165,11 @@ impl<'a> Workloads<'a> {
             Event::Outage(_) => ["node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"]
                 .map(|key| json!({"key": key, "operator": "Exists", "effect": "NoExecute"}))
                 .into(),
+            Event::Drain(_) | Event::RollingUpgrade { .. } => vec![
+                json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}),
+                json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoExecute"}),
+                json!({"key": "spot", "operator": "Exists"}),
+            ],
         };
         let blanket = json!({"operator": "Exists"});
         let dedicated = json!({"key": "dedicated", "operator": "Exists"});

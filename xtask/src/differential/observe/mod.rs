@@ -1,7 +1,9 @@
 //! Plays cases in the lab, and notes what Kubernetes does.
 
 mod admission;
+mod budgets;
 mod census;
+mod drain;
 mod extender;
 mod outage;
 mod restarts;
@@ -31,7 +33,7 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// The product is asked only which fixes to apply, and which Pending pods it did not expect.
+    /// The product is asked only which fixes to apply, which Pending pods it did not expect, and the order of an upgrade.
     pub fn play(&mut self, case: &Case, product: &dyn Product) -> Result<Record> {
         let Trial::Scenario(scenario) = &case.trial else {
             self.stage = None;
@@ -66,6 +68,8 @@ fn play_on(stage: &mut Stage, case: &Case, scenario: &Scenario, product: &dyn Pr
     let (arguments, observed) = match &scenario.event {
         Event::Taint { taint, uses_fixes } => taint::observe(stage, &before, taint, *uses_fixes, product)?,
         Event::Outage(loss) => outage::observe(stage, &before, loss)?,
+        Event::Drain(nodes) => drain::observe(stage, &before, nodes)?,
+        Event::RollingUpgrade { max_unavailable } => drain::observe_upgrade(stage, &before, *max_unavailable, product)?,
     };
     let kubernetes = case.version.clone();
     Ok(Record { format: FORMAT, kubernetes, seed: case.seed, arguments, observed, items: before.dump })

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::admission::are_quotas_current;
+use super::budgets::wait_for_budgets;
 use super::census::{Census, Failed};
 use super::extender::Extender;
 use super::settle::probe_class;
@@ -64,7 +65,7 @@ pub(super) struct Gate {
 pub struct Before {
     pub dump: Vec<Value>,
     pub census: Census,
-    has_ample_capacity: bool,
+    pub has_ample_capacity: bool,
 }
 
 pub fn dump(lab: &Lab) -> Result<Vec<Value>> {
@@ -194,6 +195,7 @@ impl Stage {
 
     pub fn before(&self, scenario: &Scenario) -> Result<Before> {
         let census = self.settle()?;
+        wait_for_budgets(&self.lab, &census)?;
         Ok(Before { dump: dump(&self.lab)?, census, has_ample_capacity: scenario.has_ample_capacity })
     }
 

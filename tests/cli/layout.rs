@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// Folders of `crates/`.
-const CRATES: &[&str] = &["advise"];
+const CRATES: &[&str] = &["advise", "simulate"];
 
 type Imports = BTreeMap<String, BTreeSet<String>>;
 

@@ -3,6 +3,7 @@
 //! Every answer starts from a [`Survey`] of one cluster.
 
 pub mod apply;
+mod causes;
 pub mod check;
 pub mod control_plane;
 pub mod controller;

@@ -1,37 +1,22 @@
-//! What the Kubernetes scheduler and controllers would do. Nothing here does I/O or words a message.
+//! What the API server, the scheduler and the controllers would do. Nothing here does I/O or words a message.
 //!
 //! A [`Model`] indexes one cluster and is shared. A [`World`] is one what-if on top of it, and can be rolled back.
-//! A [`Template`] is a pod to be placed, and [`filters`] say where it may go.
+//! A script of [`Action`]s changes a world: [`run`] plays it in one order, and [`explore`] in many.
+//!
+//! Each folder uses only those before it: `api`, `state`, `scheduler`, `controllers`, `scenario`.
 
-mod amounts;
 pub mod api;
-pub mod budget;
-mod crowds;
-pub mod daemon;
-mod domains;
-pub mod drift;
-pub mod eviction;
-pub mod filters;
-pub mod isolation;
-pub mod job;
-mod label_index;
-mod model;
-pub mod outage;
-mod patches;
-mod pending;
-mod preemption;
-mod queue;
-pub mod rollout;
-mod room;
+mod cause;
+pub mod controllers;
+mod draw;
+mod resources;
+pub mod scenario;
 mod scheduler;
-mod score;
-mod template;
-mod trials;
-mod world;
+mod state;
 
-pub use amounts::Amounts;
-pub use model::Model;
-pub use queue::Stuck;
-pub use template::{Template, TemplateFix};
-pub use trials::Fate;
-pub use world::{PodRef, Resident, State, World};
+pub use api::tolerations::{seconds_tolerated, withstands};
+pub use cause::Cause;
+pub use resources::Resources;
+pub use scenario::{Action, Effects, Interleaving, Pods, Stuck, Trace, WorkloadEffect, explore, explore_briefly, run};
+pub use scheduler::filters;
+pub use state::{BoundPod, Failure, Model, PodRef, PodToSchedule, Revision, Slot, State, TemplateFix, World};

@@ -2,7 +2,7 @@
 
 use cluster::{Cluster, Effect, Pod, Taint};
 use itertools::Itertools;
-use simulate::eviction::withstands;
+use simulate::withstands;
 
 use crate::ObjectRef;
 use crate::plan::{FixType, Step};

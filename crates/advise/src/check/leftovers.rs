@@ -1,8 +1,8 @@
 //! What becomes of the pods that still run on tainted nodes, once they are replaced.
 
 use cluster::{NodeSet, PodId, Taint, WorkloadType};
-use simulate::eviction::withstands;
-use simulate::isolation::{Fixes, Isolated, isolate};
+use simulate::scenario::isolation::{Fixes, Isolated, isolate};
+use simulate::withstands;
 
 use super::context::{CheckContext, closes};
 

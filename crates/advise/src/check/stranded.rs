@@ -3,7 +3,7 @@
 use cluster::{NodeSelectorTerm, NodeSet, Operator, PodSpec, Requirement, Text, Workload, WorkloadId, WorkloadType};
 use itertools::Itertools;
 use rayon::prelude::*;
-use simulate::Template;
+use simulate::PodToSchedule;
 use simulate::filters::{Doubt, doubts, pinning_volumes};
 
 use super::context::CheckContext;
@@ -11,7 +11,7 @@ use crate::explain::near_miss;
 
 pub(super) struct Stranded {
     pub workload: WorkloadId,
-    pub template: Template,
+    pub template: PodToSchedule,
     /// The nodes that its selectors and volumes allow. Taints close them all, if there are any.
     pub wanted: NodeSet,
     /// The claims that tie it to those nodes.
@@ -35,7 +35,8 @@ fn judge(context: &CheckContext, id: WorkloadId) -> Option<Stranded> {
     if !(waiting.is_some() || makes_pods(context, workload)) || plainly_has_a_node(context, spec) {
         return None;
     }
-    let template = waiting.map(|pod| Template::of_pod(model, pod)).or_else(|| Template::next(model, id, None))?;
+    let template =
+        waiting.map(|pod| PodToSchedule::of_pod(model, pod)).or_else(|| PodToSchedule::next(model, id, None))?;
     let is_beyond_us =
         template.skips_the_scheduler() || doubts(&context.world, &template).iter().any(Doubt::voids_refusals);
     let (mut wanted, pins) = (model.nodes_selected_by(&template.spec), pinning_volumes(model, &template));

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::api::admission::webhooks::{self, FailClosedWebhook};
 use simulate::api::admission::{Quotas, Refusal};
-use simulate::{Model, Template};
+use simulate::{Model, PodToSchedule};
 
 use super::subject::{Subject, replica_failure};
 use crate::refusals::{message, remedy};
@@ -62,7 +62,7 @@ impl<'a> Admission<'a> {
             None => self.modelled(template, subject),
             Some(_) if matches!(workload.r#type, WorkloadType::Bare | WorkloadType::Static) => Vec::new(),
             Some(pod) if cluster[pod].is_finished() => Vec::new(),
-            Some(pod) => self.modelled(&Template::replacing(self.model, pod, None), subject),
+            Some(pod) => self.modelled(&PodToSchedule::replacing(self.model, pod, None), subject),
         };
         let answer = |refusal: &Refusal| RefusalAnswer {
             by: refusal.plugin(),
@@ -77,8 +77,8 @@ impl<'a> Admission<'a> {
         answers
     }
 
-    fn modelled(&self, template: &Template, subject: &Subject) -> Vec<Refusal> {
-        let (cluster, Template { namespace, labels, spec, .. }) = (self.model.cluster, template);
+    fn modelled(&self, template: &PodToSchedule, subject: &Subject) -> Vec<Refusal> {
+        let (cluster, PodToSchedule { namespace, labels, spec, .. }) = (self.model.cluster, template);
         let mut refusals = template.refusals.clone();
 
         let has_ready_backend = |namespace: &Text, selector: &LabelSelector| {

@@ -11,13 +11,13 @@ use cluster::{Cluster, PodId, Text, WorkloadId, WorkloadType, keys};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
-use simulate::{State, Template, World, daemon, filters};
+use simulate::controllers::daemon_set;
+use simulate::{PodToSchedule, State, World, filters};
 
 use admission::Admission;
 pub use admission::RefusalAnswer;
 pub use remedy::Remedy;
 use subject::Subject;
-pub(crate) use wording::gain;
 pub use wording::{Wording, doubt};
 
 use crate::{NameError, Survey, WorkloadName};
@@ -101,7 +101,7 @@ pub fn pending(survey: &Survey, namespace: Option<&str>) -> Explanation {
         } else if cluster[id].r#type == WorkloadType::DaemonSet
             && cluster[id].pods.is_empty()
             && let Some(subject) = Subject::next(&world, id)
-            && daemon::wanted_nodes(&world, &subject.template).is_empty()
+            && daemon_set::wanted_nodes(&world, &subject.template).is_empty()
         {
             explanation.daemon_sets.push(answer(survey, &world, &admission, &subject));
         }
@@ -144,7 +144,7 @@ fn never_created(world: &World, admission: &Admission, id: WorkloadId) -> Option
 
 /// A pod must not stand in its own way, nor in that of its replacement.
 fn answer_once_gone(survey: &Survey, world: &mut World, admission: &Admission, subject: &Subject) -> PodAnswer {
-    world.and_back(|world| {
+    world.with_rollback(|world| {
         for &pod in &subject.gone {
             world.set_state(pod.into(), State::Gone);
         }
@@ -239,7 +239,7 @@ fn heed_refusals(answer: &mut PodAnswer, subject: &Subject) {
     answer.notes.push(note.to_owned());
 }
 
-fn notes(world: &World, template: &Template, fits: Option<bool>) -> Vec<String> {
+fn notes(world: &World, template: &PodToSchedule, fits: Option<bool>) -> Vec<String> {
     let (cluster, mut notes) = (world.model.cluster, Vec::new());
     match template.existing.map(|pod| &cluster[pod]) {
         Some(pod) if !pod.node_name.is_empty() => {

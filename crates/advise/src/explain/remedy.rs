@@ -5,7 +5,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::filters::{self, Reason, Verdict};
-use simulate::{Template, TemplateFix, World};
+use simulate::{PodToSchedule, TemplateFix, World};
 
 use super::{near_miss, storage_class};
 use crate::words::{amount, shell_word};
@@ -20,7 +20,7 @@ pub struct Remedy {
 
 pub(super) fn smallest(
     world: &World,
-    template: &Template,
+    template: &PodToSchedule,
     verdict: &Verdict,
     control_plane: &NodeSet,
 ) -> Option<Remedy> {
@@ -58,7 +58,7 @@ fn is_role_slip(world: &World, key: &str, node: NodeId) -> bool {
     near_miss::other_role_key(key).is_some() && near_miss::of_label(key, world.model.labels(node)).is_some()
 }
 
-fn change(world: &World, template: &Template, reason: &Reason, id: NodeId) -> String {
+fn change(world: &World, template: &PodToSchedule, reason: &Reason, id: NodeId) -> String {
     let node = world.model.cluster[id].name();
     let uncordon = || format!("uncordon the node: kubectl uncordon {}", shell_word(node));
     match reason {

@@ -1,12 +1,12 @@
 //! The commonest reason that a claim stays unbound, which the scheduler's own message does not give.
 
 use cluster::{Cluster, Kind, Text};
-use simulate::Template;
+use simulate::PodToSchedule;
 
 use crate::words::some_of;
 
 /// The StorageClass that one of a pod's claims names, if it does not exist.
-pub(super) fn missing<'a>(cluster: &'a Cluster, template: &'a Template, claim: &str) -> Option<&'a Text> {
+pub(super) fn missing<'a>(cluster: &'a Cluster, template: &'a PodToSchedule, claim: &str) -> Option<&'a Text> {
     let class = match cluster.claims.get(&template.namespace, claim) {
         Some(claim) => claim.class_name()?,
         None => {

@@ -1,12 +1,13 @@
 //! Which pod stands for a workload, and which of today's pods have gone by the time that it comes.
 
 use cluster::{Cluster, Controller, PodId, Text, Workload, WorkloadId, WorkloadType};
-use simulate::rollout::{surge_and_unavailable, surges};
-use simulate::{Model, Template, World, daemon};
+use simulate::controllers::daemon_set::{surges, wanted_nodes};
+use simulate::controllers::deployment::surge_and_unavailable;
+use simulate::{Model, PodToSchedule, World};
 
 /// A pod to explain.
 pub(super) struct Subject {
-    pub template: Template,
+    pub template: PodToSchedule,
     /// The pods that have left their nodes before it needs one.
     pub gone: Vec<PodId>,
     /// The pod that has gone before it is created. For a pod that exists, that is itself.
@@ -20,7 +21,7 @@ pub(super) struct Subject {
 impl Subject {
     pub fn existing(model: &Model, pod: PodId) -> Self {
         Self {
-            template: Template::of_pod(model, pod),
+            template: PodToSchedule::of_pod(model, pod),
             gone: vec![pod],
             replaces: Some(pod),
             is_missing: false,
@@ -30,7 +31,7 @@ impl Subject {
 
     /// The pod that a workload lacks, or else the first of its next rollout.
     pub fn next(world: &World, id: WorkloadId) -> Option<Self> {
-        let (cluster, template) = (world.model.cluster, Template::next(world.model, id, None)?);
+        let (cluster, template) = (world.model.cluster, PodToSchedule::next(world.model, id, None)?);
         let (workload, is_missing) = (&cluster[id], lacks_a_pod(world, id));
         let old = workload.pods.iter().copied().find(|&pod| cluster[pod].is_active() && cluster.node_of(pod).is_some());
         let (may_surge, may_drop_a_pod) = match (workload.r#type, workload.controller.as_deref()) {
@@ -76,8 +77,8 @@ pub(super) fn lacks_a_pod(world: &World, id: WorkloadId) -> bool {
             unfinished.filter(|&pod| cluster[pod].is_active()).count() < controller.replicas() as usize
         }
         WorkloadType::StatefulSet => unfinished.count() < controller.replicas() as usize,
-        WorkloadType::DaemonSet => Template::next(world.model, id, None)
-            .is_some_and(|template| unfinished.count() < daemon::wanted_nodes(world, &template).len()),
+        WorkloadType::DaemonSet => PodToSchedule::next(world.model, id, None)
+            .is_some_and(|template| unfinished.count() < wanted_nodes(world, &template).len()),
         WorkloadType::Job => is_due(controller) && unfinished.next().is_none(),
         WorkloadType::CronJob => workload.children.iter().any(|job| is_due(job) && !has_a_pod(cluster, workload, job)),
         WorkloadType::Static | WorkloadType::Bare | WorkloadType::Custom => false,

@@ -1,9 +1,9 @@
 //! Puts the simulation's reasons into words, the same for every command.
 
-use cluster::{InclusionPolicy, NodeId, NodeSet, Requirement, Text};
+use cluster::{InclusionPolicy, NodeId, Requirement, Text};
 use itertools::Itertools;
-use simulate::filters::{self, Doubt, Reason};
-use simulate::{Fate, Template, World};
+use simulate::filters::{Doubt, Reason};
+use simulate::{PodToSchedule, World};
 
 use super::{near_miss, storage_class};
 use crate::words::{amount, count, some_of};
@@ -11,7 +11,7 @@ use crate::words::{amount, count, some_of};
 /// Words reasons for one pod.
 pub struct Wording<'a> {
     pub world: &'a World<'a>,
-    pub template: &'a Template,
+    pub template: &'a PodToSchedule,
 }
 
 impl Wording<'_> {
@@ -78,9 +78,9 @@ impl Wording<'_> {
         }
     }
 
-    /// Why none of the nodes `among` takes the pod, in one sentence. Empty where one does.
-    pub fn no_node(&self, among: &NodeSet) -> String {
-        let mut obstacles = filters::obstacles(self.world, self.template, among);
+    /// Why no node takes the pod, in one sentence.
+    pub fn no_node(&self, obstacles: &[(Reason, NodeId)]) -> String {
+        let mut obstacles = obstacles.to_vec();
         // A pod's anti-affinity to its own kind shows from both sides.
         if obstacles.iter().any(|(reason, _)| matches!(reason, Reason::AntiAffinity { .. })) {
             obstacles.retain(|(reason, _)| !matches!(reason, Reason::Repelled { .. }));
@@ -145,12 +145,6 @@ impl Wording<'_> {
             _ => "",
         }
     }
-}
-
-/// Says so where a what-if leaves a workload with more ready pods than it has.
-pub(crate) fn gain(fate: &Fate, ready_today: usize) -> Option<String> {
-    let verb = if fate.ready > ready_today { "finds" } else { "may find" };
-    (fate.ready_at_best > ready_today).then(|| format!("a pod of it that is Pending today {verb} a node"))
 }
 
 pub fn doubt(doubt: &Doubt) -> String {

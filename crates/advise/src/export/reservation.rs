@@ -4,7 +4,7 @@ use std::fmt;
 
 use cluster::{Node, NodeId, NodeSet, ResourceList};
 use serde_json::{Value, json};
-use simulate::Amounts;
+use simulate::Resources;
 
 use crate::Survey;
 use crate::distribution::Distribution;
@@ -72,7 +72,7 @@ impl Reservation {
         let (cluster, total) = (survey.cluster, self.total());
         let overflows = |&id: &NodeId| {
             let running = || cluster.pods_on(id).iter().filter(|&&pod| !cluster[pod].is_finished());
-            let capacity = Amounts::of(&cluster[id].status.capacity);
+            let capacity = Resources::of(&cluster[id].status.capacity);
             [("cpu", total.millicores), ("memory", total.mebibytes * MEBIBYTE)].into_iter().any(
                 |(resource, reserved)| {
                     let requested =

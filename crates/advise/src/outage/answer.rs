@@ -62,7 +62,7 @@ pub struct Impact {
     pub reasons: Vec<String>,
     /// What somebody must do, short of bringing the nodes back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub actions: Vec<&'static str>,
+    pub actions: Vec<String>,
     /// Whether it is the cluster's DNS.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_dns: bool,

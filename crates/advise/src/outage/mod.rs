@@ -13,11 +13,11 @@ use std::collections::BTreeMap;
 use cluster::{NodeSet, WorkloadId};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use simulate::outage::Outages;
-use simulate::{Amounts, Fate, World};
+use simulate::scenario::outage::Outages;
+use simulate::{Cause, Resources, Stuck, WorkloadEffect, World};
 
 pub use answer::*;
-pub use simulate::outage::Failure;
+pub use simulate::Failure;
 pub use targets::Targets;
 pub use timers::GivenTimers;
 
@@ -60,7 +60,8 @@ pub fn outage(survey: &Survey, request: &Request, progress: impl Fn() + Sync) ->
     let run = |(index, (name, lost)): (usize, &(String, NodeSet))| {
         let slot = &worlds[rayon::current_thread_index().unwrap_or(0)];
         let mut slot = slot.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let scenario = slot.get_or_insert_with(|| today.clone()).and_back(|world| runner.scenario(world, name, lost));
+        let scenario =
+            slot.get_or_insert_with(|| today.clone()).with_rollback(|world| runner.scenario(world, name, lost));
         progress();
         (index, scenario)
     };
@@ -86,7 +87,7 @@ pub fn outage(survey: &Survey, request: &Request, progress: impl Fn() + Sync) ->
 }
 
 struct Runner<'a> {
-    outages: Outages<'a>,
+    outages: Outages,
     traffic: Traffic,
     datastore: Datastore,
     today: &'a World<'a>,
@@ -96,30 +97,29 @@ struct Runner<'a> {
 impl Runner<'_> {
     fn scenario(&self, world: &mut World, name: &str, lost: &NodeSet) -> Scenario {
         let (cluster, control_plane) = (world.model.cluster, self.datastore.after_losing(lost));
-        let strike = self.outages.strike(world, lost, control_plane.control_plane_works());
+        let loss = self.outages.lose(world, lost, control_plane.control_plane_works());
         let losses_during = self.traffic.losses(world, lost);
         let mut hit = BTreeMap::<WorkloadId, (usize, Option<u64>)>::new();
-        for &(pod, evicted_after) in &strike.pods {
+        for &(pod, evicted_after) in &loss.pods {
             let id = cluster.workload_of(pod);
             let (_, first) = hit.entry(id).or_insert((world.ready_pods(id), None));
             *first = first.iter().copied().chain(evicted_after.filter(|_| cluster[pod].is_ready())).min();
         }
 
-        let recovery = self.outages.recover(world, &strike);
-        let mut survivors = world.model.all_nodes.clone();
-        survivors.remove_all(lost);
+        let effects = self.outages.recover(world, &loss);
         let aftermath = Aftermath {
             today: self.today,
             world,
-            recovery: &recovery,
-            survivors,
+            effects: &effects,
+            lost,
             control_plane_works: control_plane.control_plane_works(),
         };
-        let stranded: BTreeMap<_, _> = self.outages.stranded_runs(world, lost).map(|run| (run.workload, run)).collect();
-        let is_touched = |&(&id, fate): &(&WorkloadId, &Fate)| {
-            fate.pushed_out_by.is_some() || fate.ready_at_best > self.today.ready_pods(id)
+        let stranded: BTreeMap<_, _> =
+            self.outages.stranded_runs(world, lost).map(|run| (run.template.workload, run)).collect();
+        let is_touched = |&(&id, effect): &(&WorkloadId, &WorkloadEffect)| {
+            effect.preempted_by.is_some() || effect.ready_at_best > self.today.ready_pods(id)
         };
-        let touched = recovery.fates.iter().filter(is_touched).map(|(id, _)| id);
+        let touched = effects.workloads.iter().filter(is_touched).map(|(id, _)| id);
         touched.chain(stranded.keys()).for_each(|&id| _ = hit.entry(id).or_insert((self.today.ready_pods(id), None)));
         let impact = |(id, (ready_during, evicted_after))| {
             let mut impact = aftermath.impact(id, ready_during, evicted_after);
@@ -136,11 +136,11 @@ impl Runner<'_> {
         Scenario {
             name: name.to_owned(),
             lost: cluster.node_names(lost),
-            timeline: timeline::events(&self.outages, &strike, &control_plane, lost.len()),
+            timeline: timeline::events(&self.outages, &loss, &control_plane, lost.len()),
             control_plane,
             workloads: hit.into_iter().map(impact).collect(),
             traffic: merged(losses_during, self.traffic.losses(world, lost)),
-            pods: self.lists_pods.then(|| strike.pods.iter().map(eviction).collect()),
+            pods: self.lists_pods.then(|| loss.pods.iter().map(eviction).collect()),
             notes: unknown_quorum.into_iter().chain(shortfall(&aftermath)).collect(),
         }
     }
@@ -166,11 +166,12 @@ fn merged(during: Vec<Loss>, mut after: Vec<Loss>) -> Vec<Loss> {
 
 /// How much the pods without a node ask for, and how much of that more room could not help.
 fn shortfall(aftermath: &Aftermath) -> Option<String> {
-    let (mut pinned, mut movable) = (Amounts::default(), Amounts::default());
-    for stuck in aftermath.recovery.fates.values().flat_map(|fate| &fate.stuck).filter(|it| it.replaces.is_some()) {
-        if aftermath.is_pinned(&stuck.template) { &mut pinned } else { &mut movable }.add(&stuck.template.requests);
+    let is_pending = |it: &&Stuck| it.replaces.is_some() && matches!(it.cause, Cause::Unschedulable(_));
+    let (mut pinned, mut movable) = (Resources::default(), Resources::default());
+    for stuck in aftermath.effects.most_stuck.iter().filter(is_pending) {
+        if aftermath.is_pinned(stuck) { &mut pinned } else { &mut movable }.add(&stuck.template.requests);
     }
-    let describe = |(total, state): (&Amounts, &str)| {
+    let describe = |(total, state): (&Resources, &str)| {
         let (cpu, memory) = (amount("cpu", total.cpu), amount("memory", total.memory));
         (total.pods > 0).then(|| format!("{} {state} ({cpu} CPU and {memory} of memory)", count(total.pods, "pod")))
     };

@@ -1,14 +1,16 @@
 //! What the control plane does about lost nodes, in order.
 
 use itertools::Itertools;
-use simulate::outage::{Failure, Outages, Pace, Strike, ZoneEviction};
+use simulate::Failure;
+use simulate::controllers::node_lifecycle::{Pace, ZoneEviction};
+use simulate::scenario::outage::{NodeLoss, Outages};
 
 use super::Event;
 use crate::quorum::AfterLoss;
 use crate::words::{count, duration};
 
-pub(super) fn events(outages: &Outages, strike: &Strike, control_plane: &AfterLoss, nodes: usize) -> Vec<Event> {
-    let (key, pods) = (outages.failure.taint_key(), strike.pods.len());
+pub(super) fn events(outages: &Outages, loss: &NodeLoss, control_plane: &AfterLoss, nodes: usize) -> Vec<Event> {
+    let (key, pods) = (outages.failure.taint_key(), loss.pods.len());
     let how = if outages.failure == Failure::NotReady { "reporting Ready=False" } else { "silent" };
     let mut events = vec![(
         0,
@@ -27,9 +29,9 @@ pub(super) fn events(outages: &Outages, strike: &Strike, control_plane: &AfterLo
             noticed,
             format!("noticed: the pods turn unready and leave their Services; taint {key}:NoSchedule"),
         ));
-        events.extend(strike.zones.iter().map(|zone| (noticed, tainting(zone, key))));
+        events.extend(loss.zones.iter().map(|zone| (noticed, tainting(zone, key))));
     }
-    let (times, kept): (Vec<_>, Vec<_>) = strike.pods.iter().map(|(_, after)| *after).partition(Option::is_some);
+    let (times, kept): (Vec<_>, Vec<_>) = loss.pods.iter().map(|(_, after)| *after).partition(Option::is_some);
     if let Some((first, last)) = times.iter().flatten().minmax().into_option() {
         let until = if last > first { format!(", the last after {}", duration(*last)) } else { String::new() };
         let never = if kept.is_empty() { String::new() } else { format!("; {} never", kept.len()) };

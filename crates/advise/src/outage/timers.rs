@@ -1,7 +1,7 @@
 //! The controller manager's timing flags: as given, else as its pod or k3s shows them, else upstream's defaults.
 
 use cluster::{Text, kept};
-use simulate::outage::Timers;
+use simulate::controllers::node_lifecycle::Timers;
 
 use crate::Survey;
 use crate::control_plane::static_pods;

@@ -1,9 +1,9 @@
 //! The conditions of `safe`.
 
 use cluster::{Cluster, Kind, PodSpec, WorkloadId};
-use simulate::eviction::withstands;
+use simulate::withstands;
 
-use super::forecast::{Forecast, Stage};
+use super::forecast::{Forecast, PlanContext};
 use super::{Blocker, BlockerCode, Outcome, PlanError, Request};
 use crate::traffic::Loss;
 use crate::words::some_of;
@@ -43,12 +43,12 @@ impl Accepted {
     }
 }
 
-pub(super) fn find(stage: &Stage, forecast: &Forecast, accepted: &Accepted, request: &Request) -> Vec<Blocker> {
-    let cluster = stage.survey.cluster;
+pub(super) fn find(context: &PlanContext, forecast: &Forecast, accepted: &Accepted, request: &Request) -> Vec<Blocker> {
+    let cluster = context.survey.cluster;
     let mut blockers = Vec::new();
     let mut general = |code, message: String| blockers.push(Blocker { code, object: None, message });
-    if forecast.taint().is_hard() && !stage.has_an_open_worker() {
-        let message = match (cluster.nodes.len(), stage.workers.len()) {
+    if forecast.taint().is_hard() && !context.has_an_open_worker() {
+        let message = match (cluster.nodes.len(), context.workers.len()) {
             (1, _) => {
                 "this is the only node, so it must stay open: reserve resources for the control plane, or add a worker"
             }
@@ -63,20 +63,20 @@ pub(super) fn find(stage: &Stage, forecast: &Forecast, accepted: &Accepted, requ
             "the input has no pod, so nothing is known of what runs on these nodes".to_owned(),
         );
     }
-    for &kind in cluster.coverage.refused.iter().filter(|&&kind| could_matter(stage, forecast, kind, request)) {
+    for &kind in cluster.coverage.refused.iter().filter(|&&kind| could_matter(context, forecast, kind, request)) {
         general(
             BlockerCode::KindRefused,
             format!("the server refused to list {}, which could change the answer", kind.plural()),
         );
     }
-    for (&id, judgement) in
-        forecast.judgements.iter().filter(|&(&id, it)| it.outcome.blocks() && !accepted.workload(cluster, id))
+    for (&id, verdict) in
+        forecast.verdicts.iter().filter(|&(&id, it)| it.outcome.blocks() && !accepted.workload(cluster, id))
     {
-        let (code, verb) = match judgement.outcome {
+        let (code, verb) = match verdict.outcome {
             Outcome::Breaks => (BlockerCode::WorkloadBreaks, "breaks"),
             _ => (BlockerCode::WorkloadUnknown, "may break"),
         };
-        let message = format!("{} {verb}: {}", cluster[id].path(), judgement.reasons[0]);
+        let message = format!("{} {verb}: {}", cluster[id].path(), verdict.reasons[0]);
         blockers.push(Blocker { code, object: Some((&cluster[id]).into()), message });
     }
     for loss in forecast.traffic.iter().filter(|loss| loss.is_public() && !accepted.loss(cluster, loss)) {
@@ -86,8 +86,8 @@ pub(super) fn find(stage: &Stage, forecast: &Forecast, accepted: &Accepted, requ
     blockers
 }
 
-fn could_matter(stage: &Stage, forecast: &Forecast, kind: Kind, request: &Request) -> bool {
-    let cluster = stage.survey.cluster;
+fn could_matter(context: &PlanContext, forecast: &Forecast, kind: Kind, request: &Request) -> bool {
+    let cluster = context.survey.cluster;
     let specs = || cluster.workloads.iter().filter_map(|workload| cluster.spec_of(workload));
     let leaving = forecast.isolated.leaving.values().flatten().map(|&pod| &*cluster[pod].spec);
     let mut shut_out = specs().chain(leaving).filter(|spec| !withstands(spec, forecast.taint()));

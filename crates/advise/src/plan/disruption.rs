@@ -1,13 +1,13 @@
 //! How many of its pods a controller takes down at once when its template changes.
 
 use cluster::{Cluster, Controller, Kind, Workload};
-use simulate::rollout;
+use simulate::controllers::{daemon_set, deployment};
 
 /// How many of its `desired` pods a rollout may stop before their replacements are ready.
 pub(crate) fn max_unavailable(controller: &Controller, desired: usize) -> usize {
     match controller.kind {
-        Kind::Deployment => rollout::surge_and_unavailable(controller).1,
-        Kind::DaemonSet if rollout::surges(controller) => 0,
+        Kind::Deployment => deployment::surge_and_unavailable(controller).1,
+        Kind::DaemonSet if daemon_set::surges(controller) => 0,
         _ => {
             let amount = controller.strategy().and_then(|it| it.rolling_update.max_unavailable.as_ref());
             amount.map_or(1, |amount| amount.of_rounding_up(desired as u32).max(1) as usize)

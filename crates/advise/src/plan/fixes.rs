@@ -3,14 +3,14 @@
 use std::cell::LazyCell;
 
 use cluster::{Claim, Controller, InclusionPolicy, Kind, Taint, Version, WorkloadId, WorkloadType};
-use rayon::prelude::*;
 use serde_json::{Value, json};
-use simulate::eviction::withstands;
-use simulate::isolation::{Fixes, Isolated, isolate};
-use simulate::{Template, TemplateFix, filters, rollout};
+use simulate::controllers::volume_attachment::attaches_to_one_node;
+use simulate::controllers::{deployment, rolls, waits_for_a_dead_node};
+use simulate::scenario::isolation::Fixes;
+use simulate::scenario::next_rollout::RolloutSearch;
+use simulate::{PodToSchedule, TemplateFix, filters, withstands};
 
-use super::forecast::{Forecast, Stage};
-use super::judge::Judge;
+use super::forecast::{Forecast, PlanContext};
 use super::{Fix, FixType, Outcome, PlanError};
 use crate::ObjectRef;
 use crate::journal::{Cause, Rollout};
@@ -22,32 +22,20 @@ const TAINTS_POLICY: Version = Version(26);
 pub(super) const WAITS_FOR_A_DEAD_NODE: &str = "its rollout would wait for a pod on a node that is not ready";
 
 /// The confirmed fix of each workload that needs one. `plain` is the forecast with no fix.
-pub(super) fn offered(stage: &Stage, plain: &Forecast) -> Fixes {
-    let in_need = plain.judgements.iter().filter(|(_, judgement)| judgement.outcome <= Outcome::Shrinks);
-    let in_need: Vec<_> = in_need.map(|(&id, _)| id).collect();
-    let confirm_batch = |batch: &[WorkloadId]| {
-        let mut judge = None;
-        let mut works = |id, fix: &TemplateFix| {
-            // A workload that moves no pod leaves the others' placement as it is.
-            let Isolated { leaving, fates, .. } = &plain.isolated;
-            let judgement = if leaving.contains_key(&id) || fates.contains_key(&id) {
-                let isolated = isolate(&stage.labelled, &stage.nodes, plain.taint(), &Fixes::from([(id, fix.clone())]));
-                Judge::new(stage, &isolated).judge(id, Some(fix))
-            } else {
-                judge.get_or_insert_with(|| Judge::new(stage, &plain.isolated)).judge(id, Some(fix))
-            };
-            judgement.is_some_and(|judgement| judgement.outcome >= Outcome::Moves)
-        };
-        let first_that_works =
-            |&id| Some((id, candidates(stage, id, plain.taint()).into_iter().find(|fix| works(id, fix))?));
-        batch.iter().filter_map(first_that_works).collect::<Vec<_>>()
-    };
-    in_need.par_chunks(256).flat_map_iter(confirm_batch).collect()
+pub(super) fn offered(context: &PlanContext, plain: &Forecast) -> Fixes {
+    let mut search = LazyCell::new(|| RolloutSearch::new(&context.today, &plain.isolated));
+    let mut offered = Fixes::new();
+    for (&id, verdict) in plain.verdicts.iter().filter(|(_, verdict)| verdict.outcome <= Outcome::Shrinks) {
+        let could_help = |fix: &TemplateFix| !verdict.needs_a_toleration || matches!(fix, TemplateFix::Tolerate(_));
+        let mut candidates = candidates(context, id, plain.taint()).into_iter().filter(could_help);
+        offered.extend(candidates.find(|fix| search.confirms(id, fix)).map(|fix| (id, fix)));
+    }
+    offered
 }
 
 /// The controller whose template can be patched, or why there is none.
-fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'static str> {
-    let workload = &stage.survey.cluster[id];
+fn patchable<'a>(context: &PlanContext<'a>, id: WorkloadId) -> Result<&'a Controller, &'static str> {
+    let workload = &context.survey.cluster[id];
     match (workload.r#type, workload.controller.as_deref()) {
         (WorkloadType::Bare | WorkloadType::Static, _) => Err("it is a pod with no template"),
         (WorkloadType::Custom, _) => Err("its pods come from a custom resource, where a toleration belongs"),
@@ -57,8 +45,8 @@ fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'
         (_, Some(controller)) if controller.partition() > 0 => {
             Err("its update has a partition, so a patch would not reach every pod")
         }
-        _ if rollout::waits_for_a_dead_node(&stage.today, id) => Err(WAITS_FOR_A_DEAD_NODE),
-        (WorkloadType::Deployment, Some(controller)) if may_wait_for_its_own_disk(stage, id, controller) => {
+        _ if waits_for_a_dead_node(&context.today, id) => Err(WAITS_FOR_A_DEAD_NODE),
+        (WorkloadType::Deployment, Some(controller)) if may_wait_for_its_own_disk(context, id, controller) => {
             Err("a new pod on another node would wait for ever for the old pod's disk; set the strategy to Recreate")
         }
         (_, Some(controller)) => Ok(controller),
@@ -66,36 +54,28 @@ fn patchable<'a>(stage: &Stage<'a>, id: WorkloadId) -> Result<&'a Controller, &'
 }
 
 /// Whether the rollout needs a new pod before an old one stops, although only one node at a time can attach its disk.
-fn may_wait_for_its_own_disk(stage: &Stage, id: WorkloadId, deployment: &Controller) -> bool {
-    let (cluster, model) = (stage.survey.cluster, stage.today.model);
+fn may_wait_for_its_own_disk(context: &PlanContext, id: WorkloadId, deployment: &Controller) -> bool {
+    let (cluster, model) = (context.survey.cluster, context.today.model);
     let is_attached = |claim: &Claim| {
-        cluster.volumes.get("", &claim.spec.volume_name).is_some_and(|volume| match &volume.spec.csi {
-            Some(csi) => cluster.csi_drivers.get("", &csi.driver).and_then(|it| it.spec.attach_required) != Some(false),
-            None => {
-                let spec = &volume.spec;
-                spec.gce_persistent_disk.is_some()
-                    || spec.aws_elastic_block_store.is_some()
-                    || spec.azure_disk.is_some()
-            }
-        })
+        cluster.volumes.named(&claim.spec.volume_name).is_some_and(|it| attaches_to_one_node(cluster, it))
     };
     let names = deployment.template().spec.claim_names();
     let mut claims = names.filter_map(|name| cluster.claims.get(&cluster[id].namespace, name));
-    let has_a_choice = |template: Template| {
+    let has_a_choice = |template: PodToSchedule| {
         let mut nodes = model.nodes_selected_by(&template.spec);
         filters::pinning_volumes(model, &template).iter().for_each(|(_, reaching)| nodes.keep_only(reaching));
         nodes.len() > 1
     };
-    let (_, unavailable) = rollout::surge_and_unavailable(deployment);
+    let (_, unavailable) = deployment::surge_and_unavailable(deployment);
     unavailable < deployment.replicas() as usize
-        && stage.today.pods_of(id).next().is_some()
+        && context.today.pods_of(id).next().is_some()
         && claims.any(|claim| claim.spec.is_single_node() && is_attached(claim))
-        && Template::next(model, id, None).is_some_and(has_a_choice)
+        && PodToSchedule::next(model, id, None).is_some_and(has_a_choice)
 }
 
-fn candidates(stage: &Stage, id: WorkloadId, taint: &Taint) -> Vec<TemplateFix> {
-    let Ok(controller) = patchable(stage, id) else { return Vec::new() };
-    let can_honor = stage.today.model.version >= TAINTS_POLICY && ignoring_taints(controller).next().is_some();
+fn candidates(context: &PlanContext, id: WorkloadId, taint: &Taint) -> Vec<TemplateFix> {
+    let Ok(controller) = patchable(context, id) else { return Vec::new() };
+    let can_honor = context.today.model.version >= TAINTS_POLICY && ignoring_taints(controller).next().is_some();
     let can_tolerate = !controller.template().spec.tolerates(taint);
     let all = [(can_honor, TemplateFix::HonorTaints), (can_tolerate, TemplateFix::Tolerate(taint.clone()))];
     all.into_iter().filter_map(|(applies, fix)| applies.then_some(fix)).collect()
@@ -111,21 +91,21 @@ fn ignoring_taints(controller: &Controller) -> impl Iterator<Item = usize> {
 
 /// The fixes that the policy asks for. One that is in place already needs nothing, so that a command can be run twice.
 pub(super) fn chosen(
-    stage: &Stage,
+    context: &PlanContext,
     plain: &Forecast,
     offered: &Fixes,
     unfinished: &[Rollout],
 ) -> Result<Fixes, PlanError> {
     let mut chosen = Fixes::new();
-    let is_applied = stage.nodes.iter().all(|node| stage.survey.cluster[node].spec.taints.contains(plain.taint()));
+    let is_applied = context.nodes.iter().all(|node| context.survey.cluster[node].spec.taints.contains(plain.taint()));
     // Harm that the taint has done already does not block, but can still be repaired.
     let repairs = LazyCell::new(|| {
-        let untainted = stage.without(plain.taint());
+        let untainted = context.without(plain.taint());
         self::offered(&untainted, &untainted.forecast(plain.taint(), &Fixes::new()))
     });
-    for name in stage.survey.policy.fixes.iter().map(|choice| &choice.workload) {
-        let id = name.find(stage.survey.cluster)?;
-        let workload = &stage.survey.cluster[id];
+    for name in context.survey.policy.fixes.iter().map(|choice| &choice.workload) {
+        let id = name.find(context.survey.cluster)?;
+        let workload = &context.survey.cluster[id];
         let has_one = workload.controller.as_deref().is_some_and(|controller| has_a_fix(controller, plain.taint()));
         // Until its rollout ends, the old pods would seem to call for a second fix.
         if has_one && unfinished.iter().any(|it| it.cause == Cause::Fix && it.workload == ObjectRef::from(workload)) {
@@ -135,8 +115,8 @@ pub(super) fn chosen(
             chosen.insert(id, fix.clone());
             continue;
         }
-        let outcome = plain.judgements.get(&id).map_or(Outcome::Stays, |judgement| judgement.outcome);
-        let why = match patchable(stage, id) {
+        let outcome = plain.verdicts.get(&id).map_or(Outcome::Stays, |verdict| verdict.outcome);
+        let why = match patchable(context, id) {
             _ if has_one && (is_applied || outcome > Outcome::Shrinks) => continue,
             Err(why) => why,
             Ok(_) if outcome <= Outcome::Shrinks => "neither nodeTaintsPolicy: Honor nor a toleration would save it",
@@ -159,12 +139,12 @@ fn has_a_fix(controller: &Controller, taint: &Taint) -> bool {
 }
 
 /// Why a workload that blocks has no fix on offer, where that helps.
-pub(super) fn hint(stage: &Stage, id: WorkloadId) -> Option<String> {
-    patchable(stage, id).err().map(|why| format!("no fix is offered: {why}"))
+pub(super) fn hint(context: &PlanContext, id: WorkloadId) -> Option<String> {
+    patchable(context, id).err().map(|why| format!("no fix is offered: {why}"))
 }
 
-pub(super) fn describe(stage: &Stage, id: WorkloadId, fix: &TemplateFix) -> Option<Fix> {
-    let (workload, controller) = (&stage.survey.cluster[id], patchable(stage, id).ok()?);
+pub(super) fn describe(context: &PlanContext, id: WorkloadId, fix: &TemplateFix) -> Option<Fix> {
+    let (workload, controller) = (&context.survey.cluster[id], patchable(context, id).ok()?);
     let spec =
         if controller.kind == Kind::CronJob { "/spec/jobTemplate/spec/template/spec" } else { "/spec/template/spec" };
     let add = |path: String, value: Value| json!({"op": "add", "path": format!("{spec}/{path}"), "value": value});
@@ -193,9 +173,7 @@ pub(super) fn describe(stage: &Stage, id: WorkloadId, fix: &TemplateFix) -> Opti
     let object = format!("{}/{}", target.kind.to_lowercase(), target.name);
     let words =
         ["kubectl", "patch", &object, "-n", &target.namespace, "--type=json", "-p", &patch.to_string()].map(shell_word);
-    let rolls = matches!(controller.kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet)
-        && !controller.updates_by("OnDelete");
-    let restarts = rolls && workload.pods.iter().any(|&pod| stage.survey.cluster[pod].is_active());
+    let restarts = rolls(workload) && workload.pods.iter().any(|&pod| context.survey.cluster[pod].is_active());
     Some(Fix {
         r#type,
         target,
@@ -203,7 +181,7 @@ pub(super) fn describe(stage: &Stage, id: WorkloadId, fix: &TemplateFix) -> Opti
         patch,
         command: words.join(" "),
         restarts,
-        has_gap: restarts && super::disruption::has_gap(stage.survey.cluster, workload, controller),
-        warning: stage.survey.reverter(workload),
+        has_gap: restarts && super::disruption::has_gap(context.survey.cluster, workload, controller),
+        warning: context.survey.reverter(workload),
     })
 }

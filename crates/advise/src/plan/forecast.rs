@@ -3,20 +3,16 @@
 use std::collections::BTreeMap;
 
 use cluster::{NodeSet, Taint, WorkloadId, WorkloadType};
-use rayon::prelude::*;
-use simulate::eviction::withstands;
-use simulate::isolation::{Fixes, Isolated, isolate};
-use simulate::rollout::{self, Options};
-use simulate::{Template, World};
+use simulate::scenario::isolation::{Fixes, Isolated, isolate};
+use simulate::{Interleaving, World};
 
-use super::judge::{Judge, Judgement};
+use super::verdict::{self, Verdict};
 use super::{Outcome, When};
 use crate::Survey;
-use crate::explain::{Wording, near_miss};
 use crate::traffic::{Loss, Traffic};
 
 /// What all the forecasts of one plan share.
-pub(super) struct Stage<'a> {
+pub(super) struct PlanContext<'a> {
     pub survey: &'a Survey<'a>,
     /// The nodes to isolate.
     pub nodes: NodeSet,
@@ -31,11 +27,11 @@ pub(super) struct Stage<'a> {
 pub(super) struct Forecast<'a> {
     pub isolated: Isolated<'a>,
     /// Each workload that has a pod on the nodes, or whose outlook changes.
-    pub judgements: BTreeMap<WorkloadId, Judgement>,
+    pub verdicts: BTreeMap<WorkloadId, Verdict>,
     pub traffic: Vec<Loss>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> PlanContext<'a> {
     pub fn new(survey: &'a Survey<'a>, nodes: NodeSet, labelled: Option<&'a simulate::Model<'a>>) -> Self {
         let mut workers = survey.model().all_nodes.clone();
         workers.remove_all(&survey.control_plane.nodes);
@@ -45,11 +41,11 @@ impl<'a> Stage<'a> {
         Self { survey, nodes, workers, traffic: Traffic::of(&today), today, labelled }
     }
 
-    /// The stage as it would be had these nodes never got the taint.
+    /// The context as it would be had these nodes never got the taint.
     pub fn without(&self, taint: &Taint) -> Self {
         let [today, labelled] = [&self.today, &self.labelled].map(|world| {
             let mut world = world.clone();
-            world.lift(&self.nodes, taint);
+            world.untaint(&self.nodes, taint);
             world
         });
         let (nodes, workers) = (self.nodes.clone(), self.workers.clone());
@@ -60,73 +56,32 @@ impl<'a> Stage<'a> {
         self.workers.iter().any(|node| self.survey.cluster[node].is_open())
     }
 
-    /// The taint goes without saying, so this tells what is wrong with the other nodes.
-    pub fn why_no_node(&self, taint: &Taint, world: &World, template: &Template) -> String {
-        let mut among: NodeSet = world.model.all_nodes.clone();
-        let is_shut_out = !withstands(&template.spec, taint);
-        if is_shut_out {
-            among.remove_all(&self.nodes);
-        }
-        let cause = if among.is_empty() {
-            "there is no worker".to_owned()
-        } else {
-            Wording { world, template }.no_node(&among)
-        };
-        match near_miss::of_toleration(&template.spec, taint).filter(|_| is_shut_out && !cause.is_empty()) {
-            Some(miss) => format!("{cause}; {miss}"),
-            None => cause,
-        }
-    }
-
     pub fn forecast(&self, taint: &Taint, fixes: &Fixes) -> Forecast<'a> {
-        /// Each batch clones the worlds that it experiments on.
-        const BATCH: usize = 2048;
         let isolated = isolate(&self.labelled, &self.nodes, taint, fixes);
-        let ids: Vec<_> = self.survey.cluster.workload_ids().collect();
-        let judge_batch = |batch: &[WorkloadId]| {
-            let mut judge = Judge::new(self, &isolated);
-            batch.iter().filter_map(|&id| Some((id, judge.judge(id, fixes.get(&id))?))).collect::<Vec<_>>()
-        };
-        let judgements = ids.par_chunks(BATCH).flat_map_iter(judge_batch).collect();
-        let traffic = self.losses(&isolated, &judgements);
-        Forecast { isolated, judgements, traffic }
+        let verdicts = verdict::of_all(self, &isolated);
+        let traffic = self.losses(&isolated, &verdicts);
+        Forecast { isolated, verdicts, traffic }
     }
 
-    fn losses(&self, isolated: &Isolated, judgements: &BTreeMap<WorkloadId, Judgement>) -> Vec<Loss> {
-        let (cluster, fixes) = (self.survey.cluster, &isolated.world.fixes);
-        let (mut world, mut changed) = (isolated.world.clone(), self.nodes.clone());
-        let pushed_out = isolated.fates.iter().filter(|(_, fate)| fate.pushed_out_by.is_some());
-        pushed_out
-            .flat_map(|(&id, _)| &cluster[id].pods)
-            .filter_map(|&pod| cluster.node_of(pod))
-            .for_each(|node| changed.insert(node));
-        // A pod that tolerates the taint by itself, and not by its template, takes its addresses along in the end.
-        judgements
-            .values()
-            .flat_map(|judgement| &judgement.leaving_later)
-            .for_each(|&pod| world.set_state(pod.into(), simulate::State::Gone));
-        // A fix restarts its workload, whose pods may then land elsewhere. The unluckiest of some tries counts.
-        let rolls =
+    /// A fix restarts its workload, whose pods may then land elsewhere. So with fixes, the unluckiest order counts.
+    fn losses(&self, isolated: &Isolated, verdicts: &BTreeMap<WorkloadId, Verdict>) -> Vec<Loss> {
+        let cluster = self.survey.cluster;
+        let is_rolled =
             |id: &WorkloadId| matches!(cluster[*id].r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
-        let rolled = || fixes.iter().filter(|(id, _)| rolls(id));
-        rolled()
-            .flat_map(|(&id, _)| &cluster[id].pods)
-            .filter_map(|&pod| cluster.node_of(pod))
-            .for_each(|node| changed.insert(node));
-        let attempt = |seed| {
-            world.and_back(|world| {
-                rolled().for_each(|(&id, fix)| {
-                    _ = rollout::play(world, id, Options { fix: Some(fix), seed, ..Options::default() })
-                });
-                self.traffic.losses(world, &changed)
-            })
-        };
-        let tries = (0..if fixes.is_empty() { 1 } else { 8 }).map(attempt);
+        let rolled: Vec<_> = isolated.fixes.keys().copied().filter(is_rolled).collect();
+        let preempted = isolated.effects.workloads.iter().filter(|(_, it)| it.preempted_by.is_some()).map(|(id, _)| id);
+        let moved = preempted.chain(&rolled).flat_map(|&id| &cluster[id].pods);
+        let changed: NodeSet = moved.filter_map(|&pod| cluster.node_of(pod)).chain(self.nodes.iter()).collect();
+        // A pod that tolerates the taint by itself, and not by its template, takes its addresses along in the end.
+        let leaving_later: Vec<_> = verdicts.values().flat_map(|verdict| &verdict.leaving_later).copied().collect();
+
+        let orders = Interleaving::enough().take(if rolled.is_empty() { 1 } else { usize::MAX });
+        let tries = orders.map(|order| self.traffic.losses(&isolated.in_the_end(&order, &leaving_later), &changed));
         let mut losses = tries
             .max_by_key(|losses| losses.iter().map(|it| it.lost_addresses.len()).sum::<usize>())
             .unwrap_or_default();
         for loss in &mut losses {
-            loss.when = loss.causes.iter().filter_map(|id| judgements.get(id)?.when).min().unwrap_or(When::Now);
+            loss.when = loss.causes.iter().filter_map(|id| verdicts.get(id)?.when).min().unwrap_or(When::Now);
         }
         losses
     }
@@ -138,14 +93,14 @@ impl Forecast<'_> {
     }
 
     pub fn fixes(&self) -> &Fixes {
-        &self.isolated.world.fixes
+        &self.isolated.fixes
     }
 
     pub fn with_outcome(&self, outcome: Outcome) -> impl Iterator<Item = WorkloadId> {
-        self.judgements.iter().filter(move |(_, judgement)| judgement.outcome == outcome).map(|(&id, _)| id)
+        self.verdicts.iter().filter(move |(_, verdict)| verdict.outcome == outcome).map(|(&id, _)| id)
     }
 
     pub fn ready_pods(&self, id: WorkloadId) -> usize {
-        self.judgements.get(&id).map_or_else(|| self.isolated.ready_pods(id), |judgement| judgement.ready_after)
+        self.verdicts.get(&id).map_or_else(|| self.isolated.ready_pods(id), |verdict| verdict.ready_after)
     }
 }

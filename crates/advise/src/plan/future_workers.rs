@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cluster::{Cluster, Condition, Labels, Meta, Node, NodeSet, NodeStatus, Quantity, Record, keys};
+use cluster::{Cluster, Condition, Edit, Labels, Meta, Node, NodeSet, NodeStatus, Quantity, Record, keys};
 use itertools::Itertools;
 
 /// Enough for any workload that fits on a control plane to have a node for each pod.
@@ -24,7 +24,7 @@ pub(super) fn joined(cluster: &Cluster, like: &NodeSet) -> Cluster {
     let workers = places.flat_map(|labels| std::iter::repeat_n(labels, WORKERS_PER_ZONE)).enumerate();
     let workers =
         workers.map(|(index, labels)| Record::Node(Arc::new(worker(&format!("(future worker {index})"), &labels))));
-    Cluster::new(cluster.records().iter().cloned().chain(workers).collect(), cluster.coverage.clone())
+    cluster.edited(&workers.map(Edit::Upsert).collect_vec())
 }
 
 fn worker(name: &str, labels: &Labels) -> Node {

@@ -1,13 +1,11 @@
 //! What isolating the control plane would do, and the steps that do it.
 
-mod afterwards;
 mod answer;
 mod blockers;
 pub(crate) mod disruption;
 mod fixes;
 mod forecast;
 mod future_workers;
-mod judge;
 mod moves;
 mod planner;
 mod recheck;
@@ -15,8 +13,9 @@ mod remarks;
 mod step;
 mod taint_choice;
 mod unfinished;
+mod verdict;
 
-use cluster::{Cluster, NodeSet, Text};
+use cluster::{Cluster, Edit, NodeId, NodeSet, Record, Text};
 use simulate::Model;
 
 pub use answer::*;
@@ -27,7 +26,7 @@ pub use unfinished::Unfinished;
 pub(crate) use unfinished::holdup;
 
 use self::blockers::Accepted;
-use self::forecast::Stage;
+use self::forecast::PlanContext;
 use self::planner::Planner;
 use crate::journal::{Journal, JournalError};
 use crate::{NameError, Survey, WorkloadName};
@@ -60,7 +59,7 @@ pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
 
 /// The plan, and the cluster once every pod has left that must. There is no such cluster where no taint is advised.
 pub fn plan_with_result(survey: &Survey, request: &Request) -> Result<(Plan, Option<Cluster>), PlanError> {
-    plan_and(survey, request, |planner| afterwards::cluster(planner.stage, planner.planned))
+    plan_and(survey, request, |planner| planner.planned.isolated.to_cluster())
 }
 
 fn plan_and<T>(
@@ -78,15 +77,16 @@ fn plan_and<T>(
             Blocker { code: BlockerCode::NoControlPlane, object: None, message: remarks::no_control_plane(survey) };
         return Ok((Plan { blockers: vec![blocker], ..Plan::default() }, None));
     }
-    let labelled = labelled_model(survey, &nodes);
-    let stage = Stage::new(survey, nodes, labelled.as_ref());
-    let choice = taint_choice::choose(&stage, decided.taint.as_ref());
+    let relabelled = relabelled(survey, &nodes);
+    let labelled = relabelled.as_ref().map(|cluster| Model::relabelled(cluster, survey.cluster));
+    let context = PlanContext::new(survey, nodes, labelled.as_ref());
+    let choice = taint_choice::choose(&context, decided.taint.as_ref());
     let plain = &choice.forecast;
-    let offered = fixes::offered(&stage, plain);
-    let chosen = fixes::chosen(&stage, plain, &offered, &unfinished)?;
-    let fixed = (!chosen.is_empty()).then(|| stage.forecast(plain.taint(), &chosen));
+    let offered = fixes::offered(&context, plain);
+    let chosen = fixes::chosen(&context, plain, &offered, &unfinished)?;
+    let fixed = (!chosen.is_empty()).then(|| context.forecast(plain.taint(), &chosen));
     let planner =
-        Planner { stage: &stage, request, plain, planned: fixed.as_ref().unwrap_or(plain), offered, accepted };
+        Planner { context: &context, request, plain, planned: fixed.as_ref().unwrap_or(plain), offered, accepted };
 
     let (blockers, waiting_for_workers) = planner.blockers(planner.planned);
     let has_nowhere_to_go = blockers.iter().any(|blocker| blocker.code == BlockerCode::NoWorker);
@@ -95,10 +95,10 @@ fn plan_and<T>(
     // A patch starts the rollout afresh, and may be the cure for a stuck one.
     unfinished
         .retain(|it| !steps.iter().any(|step| matches!(step, Step::Patch { fix, .. } if fix.target == it.target)));
-    notes.extend(remarks::notes(&stage, planner.planned));
+    notes.extend(remarks::notes(&context, planner.planned));
     let mut plan = Plan {
         taint: Some(plain.taint().to_string()),
-        nodes: survey.cluster.node_names(&stage.nodes),
+        nodes: survey.cluster.node_names(&context.nodes),
         safe: blockers.is_empty(),
         safe_with: planner.flags_that_make_it_safe(&blockers),
         blockers,
@@ -108,7 +108,7 @@ fn plan_and<T>(
         traffic: planner.planned.traffic.clone(),
         left,
         waiting_for_workers: waiting_for_workers.into_iter().map(|id| (&survey.cluster[id]).into()).collect(),
-        load: remarks::load(&stage, planner.planned),
+        load: remarks::load(&context, planner.planned),
         notes,
         taint_reason: choice.reason,
         alternatives: choice.alternatives,
@@ -140,9 +140,13 @@ fn nodes_to_isolate(survey: &Survey, request: &Request) -> Result<NodeSet, PlanE
     }
 }
 
-/// `None` where the plan changes no label.
-fn labelled_model<'a>(survey: &Survey<'a>, nodes: &NodeSet) -> Option<Model<'a>> {
-    let relabel = |own: &cluster::Labels| survey.labels_when_isolated(own);
-    let changes = nodes.iter().map(|node| &survey.cluster[node].metadata.labels).any(|own| relabel(own) != *own);
-    changes.then(|| Model::with_labels(survey.cluster, nodes, relabel))
+/// The cluster with the labels that the plan leaves on `nodes`. `None` where it changes none.
+fn relabelled(survey: &Survey, nodes: &NodeSet) -> Option<Cluster> {
+    let edit = |id: NodeId| {
+        let mut node = survey.cluster[id].clone();
+        node.metadata.labels = survey.labels_when_isolated(&node.metadata.labels);
+        (node != survey.cluster[id]).then(|| Edit::Upsert(Record::Node(node.into())))
+    };
+    let edits: Vec<_> = nodes.iter().filter_map(edit).collect();
+    (!edits.is_empty()).then(|| survey.cluster.edited(&edits))
 }

@@ -5,48 +5,53 @@
 
 use cluster::{Cluster, Controller, Pod, PodId, Text, Workload, WorkloadId, WorkloadType, keys};
 use itertools::Itertools;
-use simulate::rollout::{self, Options};
-use simulate::{World, budget};
+use simulate::controllers::waits_for_a_dead_node;
+use simulate::scenario::isolation::closing;
+use simulate::{Action, Interleaving, Pods, World, explore_briefly, run};
 
 use super::disruption::rollout_gap;
-use super::forecast::{Forecast, Stage};
+use super::forecast::{Forecast, PlanContext};
 use super::{Left, Move, Step, Unfinished};
 use crate::journal::Cause;
-use crate::{ObjectRef, roles};
+use crate::{ObjectRef, causes, roles};
 
 pub(super) const NO_ROOM: &str = "a new pod might find no node without pushing another out";
 
 pub(super) fn plan(
-    stage: &Stage,
+    context: &PlanContext,
     forecast: &Forecast,
     unfinished: &[Unfinished],
     is_accepted: impl Fn(WorkloadId) -> bool,
 ) -> (Vec<Step>, Vec<Left>) {
-    let (survey, cluster) = (stage.survey, stage.survey.cluster);
-    let mut world = world_before_the_moves(stage, forecast);
+    let (survey, cluster) = (context.survey, context.survey.cluster);
+    let mut world = world_before_the_moves(context, forecast);
     let is_rolled_by_its_fix = |id| {
-        forecast.fixes().get(id).and_then(|fix| super::fixes::describe(stage, *id, fix)).is_some_and(|fix| fix.restarts)
+        forecast
+            .fixes()
+            .get(id)
+            .and_then(|fix| super::fixes::describe(context, *id, fix))
+            .is_some_and(|fix| fix.restarts)
     };
     let mut decide = |id: WorkloadId, pods: &[PodId]| {
         if survey.policy.skips.iter().any(|choice| choice.workload.matches_workload(&cluster[id])) {
             return Err("it is skipped".to_owned());
         }
-        let controller = movable(stage, id, pods)?;
-        if forecast.judgements[&id].outcome.blocks() {
+        let controller = movable(context, id, pods)?;
+        if forecast.verdicts[&id].outcome.blocks() {
             return Err("it might not come back".to_owned());
         }
         let workload = ObjectRef::from(&cluster[id]);
         // The run waits for the pod that an earlier run evicted, and asks again before it evicts the next.
         if unfinished.iter().any(|it| it.cause == Cause::Eviction && it.workload == workload) {
-            return step(stage, id, controller, pods, is_accepted(id));
+            return step(context, id, controller, pods, is_accepted(id));
         }
-        let step = choose(stage, id, pods, is_accepted(id))?;
+        let step = choose(context, id, pods, is_accepted(id))?;
         if let Step::Evict(_) = step
-            && let Some(refusal) = pods.iter().find_map(|&pod| budget_refusal(cluster, pod))
+            && let Some(refusal) = pods.iter().find_map(|&pod| world.may_evict(pod.into()).err())
         {
-            return Err(refusal);
+            return Err(causes::eviction_refusal(&refusal));
         }
-        if rehearse(&mut world, id, &step, pods) { Ok(step) } else { Err(NO_ROOM.to_owned()) }
+        rehearse(&mut world, id, &step, pods).map(|()| step)
     };
     let leaving = forecast.isolated.leaving.iter().filter(|(id, _)| !is_rolled_by_its_fix(id));
     // What others depend on goes last.
@@ -62,19 +67,24 @@ pub(super) fn plan(
 }
 
 /// The step that moves these pods of a workload, or why there is none.
-pub(super) fn choose(stage: &Stage, id: WorkloadId, pods: &[PodId], allows_a_gap: bool) -> Result<Step, String> {
-    let controller = movable(stage, id, pods)?;
-    match unrest(stage, id, controller) {
+pub(super) fn choose(
+    context: &PlanContext,
+    id: WorkloadId,
+    pods: &[PodId],
+    allows_a_gap: bool,
+) -> Result<Step, String> {
+    let controller = movable(context, id, pods)?;
+    match unrest(context, id, controller) {
         Some(reason) => Err(reason.to_owned()),
-        None => step(stage, id, controller, pods, allows_a_gap),
+        None => step(context, id, controller, pods, allows_a_gap),
     }
 }
 
 /// The workload's controller, unless there is a lasting reason to leave the pods where they are.
-fn movable<'a>(stage: &Stage<'a>, id: WorkloadId, pods: &[PodId]) -> Result<&'a Controller, String> {
-    let cluster = stage.survey.cluster;
+fn movable<'a>(context: &PlanContext<'a>, id: WorkloadId, pods: &[PodId]) -> Result<&'a Controller, String> {
+    let cluster = context.survey.cluster;
     let workload = &cluster[id];
-    let is_add_on = stage.survey.is_add_on(workload);
+    let is_add_on = context.survey.is_add_on(workload);
     let data = pods.iter().find_map(|&pod| roles::data_on_the_node(cluster, &cluster[pod], is_add_on));
     let reason = match (workload.r#type, workload.controller.as_deref()) {
         (WorkloadType::Bare | WorkloadType::Static, _) => "nothing would recreate it",
@@ -83,7 +93,7 @@ fn movable<'a>(stage: &Stage<'a>, id: WorkloadId, pods: &[PodId]) -> Result<&'a 
         (WorkloadType::Custom, _) => "only its operator knows how to move it",
         _ if let Some(data) = data => return Err(format!("its data is on the node, in {data}")),
         (_, None) => "its controller is not in the input",
-        _ if rollout::waits_for_a_dead_node(&stage.today, id) => super::fixes::WAITS_FOR_A_DEAD_NODE,
+        _ if waits_for_a_dead_node(&context.today, id) => super::fixes::WAITS_FOR_A_DEAD_NODE,
         (_, Some(controller)) if controller.spec.paused => "it is paused",
         (_, Some(controller)) if pods.iter().any(|&pod| awaits_an_update(controller, &cluster[pod])) => {
             "its pods would come back from a newer template"
@@ -94,13 +104,13 @@ fn movable<'a>(stage: &Stage<'a>, id: WorkloadId, pods: &[PodId]) -> Result<&'a 
 }
 
 /// Why the workload is not at rest. Its controller may then stop a pod at the same time as we do.
-fn unrest(stage: &Stage, id: WorkloadId, controller: &Controller) -> Option<&'static str> {
-    let (cluster, replicas) = (stage.survey.cluster, controller.replicas() as usize);
+fn unrest(context: &PlanContext, id: WorkloadId, controller: &Controller) -> Option<&'static str> {
+    let (cluster, replicas) = (context.survey.cluster, controller.replicas() as usize);
     if is_mid_rollout(cluster, &cluster[id], controller) {
         Some("it is in the middle of a rollout")
     } else if active_pods(cluster, &cluster[id]).count() > replicas {
         Some("it is being scaled down")
-    } else if stage.today.ready_pods(id) < replicas {
+    } else if context.today.ready_pods(id) < replicas {
         Some("not all its pods are ready")
     } else {
         None
@@ -133,13 +143,13 @@ pub(crate) fn awaits_an_update(stateful_set: &Controller, pod: &Pod) -> bool {
 
 /// A restart or evictions, with what that costs a workload whose pods are all ready.
 fn step(
-    stage: &Stage,
+    context: &PlanContext,
     id: WorkloadId,
     controller: &Controller,
     pods: &[PodId],
     allows_a_gap: bool,
 ) -> Result<Step, String> {
-    let (cluster, replicas) = (stage.survey.cluster, controller.replicas() as usize);
+    let (cluster, replicas) = (context.survey.cluster, controller.replicas() as usize);
     let workload = &cluster[id];
     let claims = cluster[pods[0]].spec.claim_names().filter_map(|name| cluster.claims.get(&workload.namespace, name));
     let shared_disk =
@@ -171,40 +181,31 @@ pub(super) fn empty_dirs(cluster: &Cluster, pods: &[PodId]) -> Vec<Text> {
     pods.iter().flat_map(|&pod| cluster[pod].spec.empty_dirs()).map(|volume| volume.name.clone()).unique().collect()
 }
 
-/// Why the Eviction API would refuse this ready pod. Only the plan asks: a live step hears it from the server.
-fn budget_refusal(cluster: &Cluster, pod: PodId) -> Option<String> {
-    match budget::covering(cluster, pod).collect_vec()[..] {
-        [] => None,
-        [only] => (budget::disruptions_allowed(cluster, only) == 0)
-            .then(|| format!("disruption budget {} allows no eviction", only.metadata.name)),
-        ref several => Some(format!(
-            "a pod under more than one disruption budget cannot be evicted: {}",
-            several.iter().map(|it| &it.metadata.name).join(", ")
-        )),
-    }
-}
-
-fn world_before_the_moves<'a>(stage: &Stage<'a>, forecast: &Forecast) -> World<'a> {
-    let mut world = stage.labelled.clone();
-    world.taint(&stage.nodes, forecast.taint());
-    for (&id, fix) in forecast.fixes() {
-        rollout::play(&mut world, id, Options { fix: Some(fix), ..Options::default() });
-    }
+fn world_before_the_moves<'a>(context: &PlanContext<'a>, forecast: &Forecast) -> World<'a> {
+    let mut world = context.labelled.clone();
+    let script = closing(&world, &context.nodes, forecast.taint(), forecast.fixes());
+    run(&mut world, &script, &Interleaving::nth(0));
     world
 }
 
-/// Whether every new pod finds a node, under several tie-breaks. If so, `world` is left as one of them leaves it.
-pub(super) fn rehearse(world: &mut World, id: WorkloadId, step: &Step, pods: &[PodId]) -> bool {
-    let play = |world: &mut World, seed| {
-        let options = Options { seed, ..Options::default() };
-        match step {
-            Step::Restart(_) => rollout::play(world, id, options),
-            _ => rollout::evict_in_turn(world, id, pods.iter().map(|&pod| pod.into()).collect(), options),
-        }
+/// Why some new pod of the step might not run. Where all do, `world` is left as one order leaves it.
+///
+/// Budgets are not asked here. The plan asks them first, and a live step hears from the server and tries again.
+pub(super) fn rehearse(world: &mut World, id: WorkloadId, step: &Step, pods: &[PodId]) -> Result<(), String> {
+    let in_turn = |&pod: &PodId| [Action::Delete(Pods::These(vec![pod.into()])), Action::Settle];
+    let script = match step {
+        Step::Restart(_) => vec![Action::Rollout(id)],
+        _ => pods.iter().flat_map(in_turn).collect(),
     };
-    let finishes = (0..8).all(|seed| world.and_back(|world| play(world, seed)).stuck.is_none());
-    if finishes {
-        play(world, 0);
+    let effects = world.with_rollback(|world| explore_briefly(world, &script));
+    match effects.workloads.get(&id).and_then(|own| own.stall.as_ref().or(own.first_stuck())) {
+        Some(stuck) if stuck.cause.is_a_refusal() => {
+            Err(format!("its new pod would not be created: {}", causes::why_stuck(world, stuck)))
+        }
+        None if effects.workloads.values().all(|it| it.preempted_by.is_none()) => {
+            run(world, &script, &Interleaving::nth(0));
+            Ok(())
+        }
+        _ => Err(NO_ROOM.to_owned()),
     }
-    finishes
 }

@@ -2,17 +2,17 @@
 
 use cluster::{NodeSet, WorkloadId};
 use simulate::TemplateFix;
-use simulate::isolation::Fixes;
+use simulate::scenario::isolation::Fixes;
 
 use super::blockers::{self, Accepted};
-use super::forecast::{Forecast, Stage};
+use super::forecast::{Forecast, PlanContext};
 use super::{
-    Blocker, Left, Outcome, Outlook, Request, Step, Unfinished, fixes, future_workers, judge, labelled_model, moves,
+    Blocker, Left, Outcome, Outlook, Request, Step, Unfinished, fixes, future_workers, moves, relabelled, verdict,
 };
 use crate::{Survey, WorkloadName};
 
 pub(super) struct Planner<'p, 'a> {
-    pub stage: &'p Stage<'a>,
+    pub context: &'p PlanContext<'a>,
     pub request: &'p Request,
     /// Under the taint alone.
     pub plain: &'p Forecast<'a>,
@@ -25,35 +25,40 @@ pub(super) struct Planner<'p, 'a> {
 impl Planner<'_, '_> {
     /// With `--expect-workers`, also the workloads that have no node until one joins.
     pub fn blockers(&self, forecast: &Forecast) -> (Vec<Blocker>, Vec<WorkloadId>) {
-        let survey = self.stage.survey;
+        let survey = self.context.survey;
         if !self.request.expect_workers {
-            return (blockers::find(self.stage, forecast, &self.accepted, self.request), Vec::new());
+            return (blockers::find(self.context, forecast, &self.accepted, self.request), Vec::new());
         }
-        let cluster = future_workers::joined(survey.cluster, &self.stage.nodes);
+        let cluster = future_workers::joined(survey.cluster, &self.context.nodes);
         let mut future_survey = Survey::new(&cluster, survey.policy);
         let same_nodes = |nodes: &NodeSet| {
             survey.cluster.node_names(nodes).iter().filter_map(|name| cluster.node_named(name)).collect()
         };
         future_survey.control_plane.nodes = same_nodes(&survey.control_plane.nodes);
-        let nodes = same_nodes(&self.stage.nodes);
-        let labelled = labelled_model(&future_survey, &nodes);
-        let stage = Stage::new(&future_survey, nodes, labelled.as_ref());
-        let future = stage.forecast(forecast.taint(), forecast.fixes());
+        let nodes = same_nodes(&self.context.nodes);
+        let relabelled = relabelled(&future_survey, &nodes);
+        let labelled = relabelled.as_ref().map(|it| simulate::Model::relabelled(it, &cluster));
+        let context = PlanContext::new(&future_survey, nodes, labelled.as_ref());
+        let future = context.forecast(forecast.taint(), forecast.fixes());
 
-        let blocks = |forecast: &Forecast, id| forecast.judgements.get(&id).is_some_and(|it| it.outcome.blocks());
+        let blocks = |forecast: &Forecast, id| forecast.verdicts.get(&id).is_some_and(|it| it.outcome.blocks());
         let is_pending_until_then = |id: WorkloadId| {
             cluster[id].pods.iter().filter(|&&pod| cluster[pod].is_waiting_for_a_node()).any(|&pod| {
-                let fits = |world: &simulate::World| world.has_room_for(&simulate::Template::of_pod(world.model, pod));
-                !fits(&forecast.isolated.world) && fits(&stage.today)
+                let fits =
+                    |world: &simulate::World| world.has_room_for(&simulate::PodToSchedule::of_pod(world.model, pod));
+                !fits(&forecast.isolated.world) && fits(&context.today)
             })
         };
         let waits = |&id: &WorkloadId| (blocks(forecast, id) && !blocks(&future, id)) || is_pending_until_then(id);
-        (blockers::find(&stage, &future, &self.accepted, self.request), cluster.workload_ids().filter(waits).collect())
+        (
+            blockers::find(&context, &future, &self.accepted, self.request),
+            cluster.workload_ids().filter(waits).collect(),
+        )
     }
 
     /// Tolerations come before the taint, and other fixes after it, so that nothing rolls twice or onto the control plane.
     pub fn steps(&self, unfinished: &[Unfinished]) -> (Vec<Step>, Vec<Left>) {
-        let (survey, taint) = (self.stage.survey, self.planned.taint());
+        let (survey, taint) = (self.context.survey, self.planned.taint());
         let patches = |is_toleration: bool| {
             let fixes = self
                 .planned
@@ -61,10 +66,13 @@ impl Planner<'_, '_> {
                 .iter()
                 .filter(move |(_, fix)| matches!(fix, TemplateFix::Tolerate(_)) == is_toleration);
             fixes.filter_map(|(&id, fix)| {
-                Some(Step::Patch { workload: (&survey.cluster[id]).into(), fix: fixes::describe(self.stage, id, fix)? })
+                Some(Step::Patch {
+                    workload: (&survey.cluster[id]).into(),
+                    fix: fixes::describe(self.context, id, fix)?,
+                })
             })
         };
-        let nodes = || self.stage.nodes.iter().map(|node| &survey.cluster[node]);
+        let nodes = || self.context.nodes.iter().map(|node| &survey.cluster[node]);
         let taints = nodes().filter(|node| !node.spec.taints.contains(taint)).map(|node| {
             let replaces =
                 node.spec.taints.iter().find(|other| taint.takes_the_place_of(other)).map(ToString::to_string);
@@ -78,35 +86,37 @@ impl Planner<'_, '_> {
             })
         });
         let (moves, left) = match self.request.move_pods {
-            true => moves::plan(self.stage, self.planned, unfinished, |id| self.accepted.workload(survey.cluster, id)),
+            true => {
+                moves::plan(self.context, self.planned, unfinished, |id| self.accepted.workload(survey.cluster, id))
+            }
             false => Default::default(),
         };
         (patches(true).chain(taints).chain(labels).chain(patches(false)).chain(moves).collect(), left)
     }
 
     pub fn outlooks(&self) -> Vec<Outlook> {
-        let cluster = self.stage.survey.cluster;
+        let cluster = self.context.survey.cluster;
         let outlook = |id: WorkloadId| {
-            let (plain, planned) = (self.plain.judgements.get(&id), self.planned.judgements.get(&id));
+            let (plain, planned) = (self.plain.verdicts.get(&id), self.planned.verdicts.get(&id));
             plain.or(planned)?;
-            let outcome = |judgement: Option<&judge::Judgement>| judgement.map_or(Outcome::Stays, |it| it.outcome);
-            let fix = self.offered.get(&id).and_then(|fix| fixes::describe(self.stage, id, fix));
+            let outcome = |verdict: Option<&verdict::Verdict>| verdict.map_or(Outcome::Stays, |it| it.outcome);
+            let fix = self.offered.get(&id).and_then(|fix| fixes::describe(self.context, id, fix));
             let mut reasons =
                 planned.map_or_else(|| vec!["the chosen fixes spare it".to_owned()], |it| it.reasons.clone());
-            reasons.extend(fixes::hint(self.stage, id).filter(|_| outcome(planned).blocks()));
+            reasons.extend(fixes::hint(self.context, id).filter(|_| outcome(planned).blocks()));
             let leaving = self
                 .planned
                 .isolated
                 .leaving
                 .get(&id)
                 .filter(|_| !matches!(outcome(planned), Outcome::Stays | Outcome::Shrinks));
-            let fate = self.planned.isolated.fates.get(&id);
+            let effect = self.planned.isolated.effects.workloads.get(&id);
             Some(Outlook {
                 workload: (&cluster[id]).into(),
-                ready_before: self.stage.today.ready_pods(id),
+                ready_before: self.context.today.ready_pods(id),
                 ready_after: self.plain.ready_pods(id),
                 ready_after_plan: self.planned.ready_pods(id),
-                ready_at_best: fate.filter(|it| it.ready_at_best > it.ready).map(|it| it.ready_at_best),
+                ready_at_best: effect.and_then(|it| it.higher_count()),
                 outcome: outcome(planned),
                 outcome_without_fix: outcome(plain),
                 when: planned.and_then(|it| it.when),
@@ -124,7 +134,7 @@ impl Planner<'_, '_> {
 
     /// Fixes what can be fixed, plans again, and accepts what still blocks.
     pub fn flags_that_make_it_safe(&self, blockers: &[Blocker]) -> Option<Vec<String>> {
-        let cluster = self.stage.survey.cluster;
+        let cluster = self.context.survey.cluster;
         if blockers.is_empty() || blockers.iter().any(|blocker| blocker.object.is_none()) {
             return None;
         }
@@ -141,7 +151,7 @@ impl Planner<'_, '_> {
             true => blockers.to_vec(),
             false => {
                 let all = self.planned.fixes().clone().into_iter().chain(more.clone()).collect();
-                self.blockers(&self.stage.forecast(self.plain.taint(), &all)).0
+                self.blockers(&self.context.forecast(self.plain.taint(), &all)).0
             }
         };
         let shortest =

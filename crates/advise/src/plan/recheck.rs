@@ -4,7 +4,7 @@ use cluster::{Cluster, Coverage, Kind, NodeSet, PodId, Record, Taint, Text, Work
 use simulate::TemplateFix;
 
 use super::disruption::max_unavailable;
-use super::forecast::Stage;
+use super::forecast::PlanContext;
 use super::{Fix, FixType, Move, Step, fixes, moves};
 use crate::{ObjectRef, Policy, Survey};
 
@@ -37,17 +37,18 @@ impl Recheck {
             FixType::HonorTaints => TemplateFix::HonorTaints,
             FixType::Tolerate => TemplateFix::Tolerate(taint.clone()),
         };
-        self.ask(&self.cluster_with(fresh), &agreed.target, |stage, id| {
-            let fix = fixes::describe(stage, id, &change).ok_or_else(|| fixes::hint(stage, id).unwrap_or_default())?;
+        self.ask(&self.cluster_with(fresh), &agreed.target, |context, id| {
+            let fix =
+                fixes::describe(context, id, &change).ok_or_else(|| fixes::hint(context, id).unwrap_or_default())?;
             fix.cost_beyond(agreed).map_or(Ok(()), |cost| Err(format!("the patch now {cost}")))
         })
     }
 
     /// `Ok(true)` where the move stops a pod before its replacement runs. [`Recheck::of_room`] must then agree too.
     pub fn of_move(&self, agreed: &Step, moving: &Move, fresh: &[Record]) -> Result<bool, String> {
-        self.ask(&self.cluster_with(fresh), &moving.target, |stage, id| {
-            let (step, _) = choose_again(stage, id, agreed, moving)?;
-            let controller = stage.survey.cluster[id].controller.as_deref();
+        self.ask(&self.cluster_with(fresh), &moving.target, |context, id| {
+            let (step, _) = choose_again(context, id, agreed, moving)?;
+            let controller = context.survey.cluster[id].controller.as_deref();
             let only_surges = controller.is_some_and(|it| max_unavailable(it, it.replicas() as usize) == 0);
             Ok(matches!(step, Step::Evict(_)) || !only_surges)
         })
@@ -55,10 +56,9 @@ impl Recheck {
 
     /// `cluster` is the whole cluster, with the nodes already closed.
     pub fn of_room(&self, agreed: &Step, moving: &Move, cluster: &Cluster) -> Result<(), String> {
-        self.ask(cluster, &moving.target, |stage, id| {
-            let (step, pods) = choose_again(stage, id, agreed, moving)?;
-            let finishes = moves::rehearse(&mut stage.today.clone(), id, &step, &pods);
-            if finishes { Ok(()) } else { Err(moves::NO_ROOM.to_owned()) }
+        self.ask(cluster, &moving.target, |context, id| {
+            let (step, pods) = choose_again(context, id, agreed, moving)?;
+            moves::rehearse(&mut context.today.clone(), id, &step, &pods)
         })
     }
 
@@ -70,27 +70,32 @@ impl Recheck {
         &self,
         cluster: &Cluster,
         target: &ObjectRef,
-        question: impl FnOnce(&Stage, WorkloadId) -> Result<T, String>,
+        question: impl FnOnce(&PlanContext, WorkloadId) -> Result<T, String>,
     ) -> Result<T, String> {
         let is_target = |&id: &WorkloadId| {
             cluster[id].controller.as_ref().is_some_and(|it| ObjectRef::new(it.kind, &it.metadata) == *target)
         };
         let id = cluster.workload_ids().find(is_target).ok_or(DELETED)?;
         let nodes: NodeSet = self.nodes.iter().filter_map(|name| cluster.node_named(name)).collect();
-        question(&Stage::new(&Survey::new(cluster, &self.policy), nodes, None), id)
+        question(&PlanContext::new(&Survey::new(cluster, &self.policy), nodes, None), id)
     }
 }
 
 /// The step that a plan would have now, and its pods, if it costs no more than the agreed one.
-fn choose_again(stage: &Stage, id: WorkloadId, agreed: &Step, moving: &Move) -> Result<(Step, Vec<PodId>), String> {
-    let cluster = stage.survey.cluster;
+fn choose_again(
+    context: &PlanContext,
+    id: WorkloadId,
+    agreed: &Step,
+    moving: &Move,
+) -> Result<(Step, Vec<PodId>), String> {
+    let cluster = context.survey.cluster;
     let is_there =
-        |&pod: &PodId| cluster[pod].is_active() && cluster.node_of(pod).is_some_and(|n| stage.nodes.contains(n));
+        |&pod: &PodId| cluster[pod].is_active() && cluster.node_of(pod).is_some_and(|n| context.nodes.contains(n));
     let pods: Vec<_> = cluster[id].pods.iter().copied().filter(is_there).collect();
     if pods.is_empty() {
         return Err("its pods have already left".to_owned());
     }
-    let step = moves::choose(stage, id, &pods, moving.has_gap)?;
+    let step = moves::choose(context, id, &pods, moving.has_gap)?;
     match step.cost_beyond(agreed) {
         Some(cost) => Err(format!("its move now {cost}")),
         None => Ok((step, pods)),

@@ -4,34 +4,34 @@ use cluster::{Effect, NodeId};
 use itertools::Itertools;
 
 use super::Load;
-use super::forecast::{Forecast, Stage};
+use super::forecast::{Forecast, PlanContext};
 use crate::traffic::SERVICE_LB_NAME;
 use crate::{Survey, roles};
 
 const BUSIEST_SHOWN: usize = 20;
 
-pub(super) fn load(stage: &Stage, forecast: &Forecast) -> Vec<Load> {
+pub(super) fn load(context: &PlanContext, forecast: &Forecast) -> Vec<Load> {
     let world = &forecast.isolated.world;
     let of_node = |node: NodeId| {
         let (all, free) = (world.model.allocatable(node), world.free(node));
         let percent =
             |all: i64, free: i64| (all.saturating_sub(free) as f64 * 100.0 / all.max(1) as f64).round() as u32;
         Load {
-            node: stage.survey.cluster[node].name().clone(),
+            node: context.survey.cluster[node].name().clone(),
             cpu_percent: percent(all.cpu, free.cpu),
             memory_percent: percent(all.memory, free.memory),
             pods: all.pods.saturating_sub(free.pods).max(0) as usize,
         }
     };
-    let loads = stage.workers.iter().filter(|&node| !world.down().contains(node)).map(of_node);
+    let loads = context.workers.iter().filter(|&node| !world.down().contains(node)).map(of_node);
     loads
         .sorted_by_key(|load| std::cmp::Reverse(load.cpu_percent.max(load.memory_percent)))
         .take(BUSIEST_SHOWN)
         .collect()
 }
 
-pub(super) fn notes(stage: &Stage, forecast: &Forecast) -> Vec<String> {
-    let cluster = stage.survey.cluster;
+pub(super) fn notes(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
+    let cluster = context.survey.cluster;
     let mut notes = Vec::new();
     match forecast.taint().effect {
         Effect::PreferNoSchedule => notes.push(
@@ -46,17 +46,17 @@ pub(super) fn notes(stage: &Stage, forecast: &Forecast) -> Vec<String> {
         ),
         _ => {}
     }
-    notes.extend(stage.survey.distribution().side_effect(cluster, &stage.nodes));
+    notes.extend(context.survey.distribution().side_effect(cluster, &context.nodes));
     let is_service_lb = |&id: &cluster::WorkloadId| {
         cluster.sample_of(&cluster[id]).is_some_and(|(labels, _)| labels.has(SERVICE_LB_NAME))
     };
-    let mut balancers = forecast.judgements.keys().copied().filter(is_service_lb).peekable();
-    if balancers.peek().is_some() && balancers.all(|id| forecast.judgements[&id].outcome == super::Outcome::Stays) {
+    let mut balancers = forecast.verdicts.keys().copied().filter(is_service_lb).peekable();
+    if balancers.peek().is_some() && balancers.all(|id| forecast.verdicts[&id].outcome == super::Outcome::Stays) {
         notes.push(
             "ServiceLB (klipper) tolerates this taint, so it keeps working with a closed control plane.".to_owned(),
         );
     }
-    let has_trouble = forecast.judgements.values().any(|judgement| judgement.outcome.blocks());
+    let has_trouble = forecast.verdicts.values().any(|verdict| verdict.outcome.blocks());
     if let Some(autoscaler) = roles::autoscaler(cluster).filter(|_| has_trouble) {
         notes
             .push(format!("{} may add nodes, which is not modelled and could cure a lack of room.", autoscaler.path()));

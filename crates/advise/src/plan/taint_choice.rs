@@ -2,9 +2,9 @@
 
 use cluster::{Effect, Taint, keys};
 use itertools::Itertools;
-use simulate::isolation::Fixes;
+use simulate::scenario::isolation::Fixes;
 
-use super::forecast::{Forecast, Stage};
+use super::forecast::{Forecast, PlanContext};
 use super::{Alternative, Outcome};
 use crate::Survey;
 use crate::words::count;
@@ -23,23 +23,23 @@ fn usual_taints(survey: &Survey) -> impl Iterator<Item = Taint> {
     [survey.distribution().usual_taint(survey.cluster.version())].into_iter().chain(common)
 }
 
-pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> TaintChoice<'a> {
+pub(super) fn choose<'a>(context: &PlanContext<'a>, journalled: Option<&Taint>) -> TaintChoice<'a> {
     let settled = [
-        (stage.survey.policy.taint.clone(), "it was asked for"),
+        (context.survey.policy.taint.clone(), "it was asked for"),
         (journalled.cloned(), "the journal says that it was applied before"),
-        (carried(stage), "the control plane already carries it"),
+        (carried(context), "the control plane already carries it"),
     ];
     let settled = settled.into_iter().find_map(|(taint, reason)| Some((taint?, reason.to_owned())));
-    let candidates = settled.iter().map(|(taint, _)| taint.clone()).chain(usual_taints(stage.survey)).unique();
+    let candidates = settled.iter().map(|(taint, _)| taint.clone()).chain(usual_taints(context.survey)).unique();
 
     let (mut forecasts, mut alternatives) = (Vec::<Forecast>::new(), Vec::new());
     for taint in candidates {
-        let twin = forecasts.iter().position(|known| are_alike(stage, known.taint(), &taint));
+        let twin = forecasts.iter().position(|known| are_alike(context, known.taint(), &taint));
         let index = twin.unwrap_or_else(|| {
-            forecasts.push(stage.forecast(&taint, &Fixes::new()));
+            forecasts.push(context.forecast(&taint, &Fixes::new()));
             forecasts.len() - 1
         });
-        alternatives.push(compare(stage, &taint, &forecasts[index]));
+        alternatives.push(compare(context, &taint, &forecasts[index]));
     }
     let breaks = |forecast: &Forecast| forecast.with_outcome(Outcome::Breaks).count();
     let best = forecasts.iter().position_min_by_key(|forecast| breaks(forecast)).filter(|_| settled.is_none());
@@ -53,7 +53,7 @@ pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> Taint
             )
         }
         _ if forecast.taint().key != keys::CONTROL_PLANE => {
-            let title = stage.survey.distribution().title();
+            let title = context.survey.distribution().title();
             format!("it is the key that {title} sets, and no other usual key breaks fewer workloads")
         }
         _ => "it is the standard key, and no other usual key breaks fewer workloads".to_owned(),
@@ -62,9 +62,9 @@ pub(super) fn choose<'a>(stage: &Stage<'a>, journalled: Option<&Taint>) -> Taint
 }
 
 /// The `NoSchedule` role taint that most control-plane nodes carry.
-fn carried(stage: &Stage) -> Option<Taint> {
-    let nodes = stage.survey.control_plane.nodes.iter().chain(stage.nodes.iter()).unique();
-    let taints = nodes.flat_map(|node| &stage.survey.cluster[node].spec.taints);
+fn carried(context: &PlanContext) -> Option<Taint> {
+    let nodes = context.survey.control_plane.nodes.iter().chain(context.nodes.iter()).unique();
+    let taints = nodes.flat_map(|node| &context.survey.cluster[node].spec.taints);
     let roles = taints.filter(|taint| {
         taint.effect == Effect::NoSchedule && [keys::CONTROL_PLANE, keys::MASTER].contains(&&*taint.key)
     });
@@ -74,21 +74,21 @@ fn carried(stage: &Stage) -> Option<Taint> {
 }
 
 /// Two taints whose keys nothing in the cluster names have the same forecast.
-fn are_alike(stage: &Stage, a: &Taint, b: &Taint) -> bool {
-    let cluster = stage.survey.cluster;
+fn are_alike(context: &PlanContext, a: &Taint, b: &Taint) -> bool {
+    let cluster = context.survey.cluster;
     let is_either = |key: &cluster::Text| *key == a.key || *key == b.key;
     let templates = cluster.workloads.iter().filter_map(|workload| cluster.spec_of(workload));
-    let there = stage.nodes.iter().flat_map(|node| cluster.pods_on(node)).map(|&pod| &*cluster[pod].spec);
+    let there = context.nodes.iter().flat_map(|node| cluster.pods_on(node)).map(|&pod| &*cluster[pod].spec);
     let of_classes = cluster.runtime_classes.iter().flat_map(|class| &class.scheduling.tolerations);
     a.effect == b.effect
         && !templates.chain(there).flat_map(|spec| &spec.tolerations).chain(of_classes).any(|it| is_either(&it.key))
         && !cluster.nodes.iter().flat_map(|node| &node.spec.taints).any(|taint| is_either(&taint.key))
 }
 
-fn compare(stage: &Stage, taint: &Taint, forecast: &Forecast) -> Alternative {
+fn compare(context: &PlanContext, taint: &Taint, forecast: &Forecast) -> Alternative {
     Alternative {
         taint: taint.to_string(),
-        breaks: forecast.with_outcome(Outcome::Breaks).map(|id| (&stage.survey.cluster[id]).into()).collect(),
+        breaks: forecast.with_outcome(Outcome::Breaks).map(|id| (&context.survey.cluster[id]).into()).collect(),
         shrinks: forecast.with_outcome(Outcome::Shrinks).count(),
         moves: forecast.with_outcome(Outcome::Moves).count(),
         unknown: forecast.with_outcome(Outcome::Unknown).count(),

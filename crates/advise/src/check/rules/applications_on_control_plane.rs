@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use cluster::{Kind, NodeId, PodId, PodSpec, Taint, Toleration, WorkloadId};
-use simulate::Amounts;
+use simulate::Resources;
 
 use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words, agreeing, names};
@@ -26,7 +26,7 @@ pub const RULE: Rule = Rule {
 #[derive(Default)]
 struct Load {
     pods: usize,
-    requests: Amounts,
+    requests: Resources,
     is_unlimited: bool,
     writes_to_disk: bool,
     should_move: bool,
@@ -83,7 +83,7 @@ fn has_memory_limit(spec: &PodSpec) -> bool {
 
 fn word(cases: &[Case<Load>], qualifier: &str) -> Words {
     let pods: usize = cases.iter().map(|case| case.detail.pods).sum();
-    let mut total = Amounts::default();
+    let mut total = Resources::default();
     cases.iter().for_each(|case| total.add(&case.detail.requests));
     let requests = match (total.cpu, total.memory) {
         (0, 0) => "no CPU or memory".to_owned(),

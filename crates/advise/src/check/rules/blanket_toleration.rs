@@ -1,5 +1,5 @@
 use cluster::{Effect, PodSpec, Taint, keys};
-use simulate::eviction::withstands;
+use simulate::withstands;
 
 use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};

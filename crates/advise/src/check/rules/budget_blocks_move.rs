@@ -1,9 +1,8 @@
 use std::collections::BTreeMap;
 
 use cluster::{Effect, NodeId, PodSpec, Taint, WorkloadType, keys};
-use rustc_hash::FxHashMap;
-use simulate::budget::{covering, disruptions_allowed};
 
+use crate::causes;
 use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words};
 use crate::check::{Rule, Severity};
@@ -14,7 +13,7 @@ pub const RULE: Rule = Rule {
     severity: Severity::Warning,
     title: "A disruption budget would block moving a pod off the control plane",
     why: "A pod on the control plane does not tolerate the taint, and its PodDisruptionBudget allows no disruption, \
-          as with one replica under `minAvailable: 1`. An eviction is refused, and `kubectl drain` waits for ever. \
+          as with one replica under `minAvailable: 1`, or it is under two budgets. An eviction is refused, and `kubectl drain` waits for ever. \
           Budgets restrain neither a rolling restart, nor a NoExecute taint, nor the loss of a node.",
     remedy: "Add a replica, or move a Deployment with a rolling restart, which starts the new pod first. \
              `quarterdeck plan --move` checks that the extra pod fits.",
@@ -26,7 +25,7 @@ fn run(context: &CheckContext, notes: &mut Notes) {
     if !context.can_isolate() {
         return;
     }
-    let (mut blocked, mut is_spent) = (BTreeMap::new(), FxHashMap::default());
+    let mut blocked = BTreeMap::new();
     for (node, pod) in context.active_pods_on(context.control_plane) {
         let id = cluster.workload_of(pod);
         let is_movable = matches!(
@@ -40,16 +39,14 @@ fn run(context: &CheckContext, notes: &mut Notes) {
         {
             continue;
         }
-        let spent = covering(cluster, pod).find(|budget| {
-            let key = (&budget.metadata.namespace, &budget.metadata.name);
-            *is_spent.entry(key).or_insert_with(|| disruptions_allowed(cluster, budget) == 0)
-        });
-        let detail = |name| format!("budget {name}, on {}", cluster[node].name());
-        blocked.extend(spent.map(|budget| (id, Case::new(&cluster[id], detail(&budget.metadata.name)))));
+        if let Err(refusal) = context.world.may_evict(pod.into()) {
+            let detail = format!("on {}: {}", cluster[node].name(), causes::eviction_refusal(&refusal));
+            blocked.insert(id, Case::new(&cluster[id], detail));
+        }
     }
     notes.group(Severity::Warning, blocked.into_values(), |cases| {
         Words::new(
-            format!("A disruption budget allows no eviction, so a drain would wait for ever: {}.", some_of(cases)),
+            format!("An eviction would be refused, so a drain would not end: {}.", some_of(cases)),
             "Add a replica, or move a Deployment by a rolling restart: `quarterdeck plan --move` checks that the extra \
              pod fits.",
         )
@@ -78,7 +75,16 @@ mod tests {
 
     #[test]
     fn one_replica_under_min_available_one_cannot_be_evicted() {
-        RULE.finds(&guarded(&["cp-1"], |it| it), Severity::Warning, &["pay"]).says("budget pay, on cp-1");
+        RULE.finds(&guarded(&["cp-1"], |it| it), Severity::Warning, &["pay"])
+            .says("on cp-1: disruption budget pay allows no eviction: it wants 1 ready, and has 1");
+    }
+
+    #[test]
+    fn two_loose_budgets_block_too() {
+        let mut second = budget("shop/pay", 0);
+        second["metadata"]["name"] = "second".into();
+        let sketch = guarded(&["cp-1", "worker-1"], |it| it).with(second);
+        RULE.finds(&sketch, Severity::Warning, &["pay"]).says("more than one disruption budget");
     }
 
     #[test]

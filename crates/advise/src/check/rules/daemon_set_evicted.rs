@@ -1,6 +1,6 @@
 use cluster::{Effect, Taint, keys};
-use simulate::Template;
-use simulate::eviction::seconds_tolerated;
+use simulate::PodToSchedule;
+use simulate::seconds_tolerated;
 
 use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
 
 fn run(context: &CheckContext, notes: &mut Notes) {
     let cases = context.daemon_sets().filter_map(|id| {
-        let template = Template::next(context.world.model, id, None)?;
+        let template = PodToSchedule::next(context.world.model, id, None)?;
         let limits = [(keys::NOT_READY, "not ready"), (keys::UNREACHABLE, "unreachable")].map(|(key, state)| {
             Some((seconds_tolerated(&template.spec, [&Taint::new(key, "", Effect::NoExecute)])?, state))
         });

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use cluster::{PodId, WorkloadId, WorkloadType};
-use simulate::Template;
+use simulate::PodToSchedule;
 use simulate::filters::{doubts, pinning_volumes};
-use simulate::isolation::Isolated;
+use simulate::scenario::isolation::Isolated;
 
 use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
@@ -83,19 +83,23 @@ fn listed(cases: &[Case<(WorkloadId, &str)>]) -> String {
 fn outcome(context: &CheckContext, isolated: &Isolated, id: WorkloadId, pods: &[PodId]) -> (Outcome, String) {
     let (cluster, model) = (context.cluster, context.world.model);
     let on = format!("on {}", context.names(&pods.iter().filter_map(|&pod| cluster.node_of(pod)).collect()));
-    let next = Template::replacing(model, pods[0], None);
-    let fate = isolated.fates.get(&id);
-    let stuck =
-        fate.into_iter().flat_map(|fate| &fate.stuck).find(|stuck| stuck.replaces.is_some_and(|it| pods.contains(&it)));
+    let next = PodToSchedule::replacing(model, pods[0], None);
+    let effect = isolated.effects.workloads.get(&id);
+    let stuck = effect
+        .into_iter()
+        .flat_map(|effect| &effect.stuck)
+        .find(|stuck| stuck.replaces.is_some_and(|it| pods.contains(&it)));
     match (cluster[id].r#type, stuck) {
         (WorkloadType::DaemonSet, _) => (Outcome::Vanishes, on),
         (WorkloadType::Bare, _) => (Outcome::Leaves, format!("{on}; nothing recreates it")),
         (WorkloadType::Job | WorkloadType::CronJob, _) => (Outcome::Leaves, format!("{on}; runs to its end")),
         _ if !doubts(&context.world, &next).is_empty() => (Outcome::Unknown, on),
-        (_, Some(_)) if fate.is_some_and(|fate| fate.is_at_risk && fate.stuck_at_best == 0) => (Outcome::Unknown, on),
+        (_, Some(_)) if effect.is_some_and(|effect| effect.depends_on_order && effect.stuck_at_best == 0) => {
+            (Outcome::Unknown, on)
+        }
         (_, Some(stuck)) => match pinning_volumes(model, &stuck.template).first() {
             Some((claim, _)) => (Outcome::Breaks, format!("{on}; claim {} ties it there", claim.metadata.name)),
-            None if fate.is_some_and(|fate| fate.ready > 0) => {
+            None if effect.is_some_and(|effect| effect.ready > 0) => {
                 (Outcome::Breaks, format!("{on}; not every replica finds another node"))
             }
             None => (Outcome::Breaks, format!("{on}; no other node takes it")),

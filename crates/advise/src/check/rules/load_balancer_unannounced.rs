@@ -1,5 +1,5 @@
 use cluster::{NodeSet, Service, WorkloadId, keys};
-use simulate::Template;
+use simulate::PodToSchedule;
 
 use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
@@ -83,7 +83,7 @@ fn metal_lb_fault(
     let (cluster, model, label) = (context.cluster, context.world.model, keys::EXCLUDE_FROM_LOAD_BALANCERS);
     let mut nodes = NodeSet::default();
     for &id in speakers {
-        let spec = Template::next(model, id, None)?.spec;
+        let spec = PodToSchedule::next(model, id, None)?.spec;
         let mut wanted = model.nodes_selected_by(&spec);
         wanted.remove_all(&context.closed_to(&spec));
         nodes.add_all(&wanted);

@@ -1,6 +1,6 @@
 use cluster::{Kind, NodeId, NodeSet, Pod, WorkloadId, WorkloadType};
 use itertools::Itertools;
-use simulate::Template;
+use simulate::PodToSchedule;
 
 use crate::check::context::{CheckContext, closing_taints};
 use crate::check::notes::{Case, Notes, Words};
@@ -23,7 +23,7 @@ fn run(context: &CheckContext, notes: &mut Notes) {
     let cluster = context.cluster;
     let (mut gone, mut going) = (Vec::new(), Vec::new());
     for (id, agent) in context.daemon_sets().filter_map(|id| Some((id, node_agent(cluster, &cluster[id])?))) {
-        let Some(template) = Template::next(context.world.model, id, None) else { continue };
+        let Some(template) = PodToSchedule::next(context.world.model, id, None) else { continue };
         let mut closed = context.closed_to(&template.spec);
         closed.keep_only(&context.world.model.nodes_selected_by(&template.spec));
         let present = context.nodes_of(&cluster[id]);

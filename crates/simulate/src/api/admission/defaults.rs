@@ -6,7 +6,7 @@ use cluster::{
 };
 
 use super::{limit_ranger, priority, runtime_class};
-use crate::amounts::containers_total;
+use crate::resources::containers_total;
 
 pub(crate) const DEFAULT_TOLERATION_SECONDS: i64 = 300;
 

@@ -3,7 +3,7 @@
 use cluster::{Cluster, Limit, PodSpec, Quantity, Resources, Text};
 
 use super::Refusal;
-use crate::amounts::containers_total;
+use crate::resources::containers_total;
 
 /// One bound of a LimitRange that a container, or the pod as a whole, does not keep.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

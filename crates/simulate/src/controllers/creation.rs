@@ -1,0 +1,56 @@
+//! What stands between a controller that wants a pod and a pod that exists: its own order, and then admission.
+
+use cluster::{LabelSelector, Text};
+
+use super::stateful_set::unready_predecessor;
+use crate::api::admission::{Refusal, webhooks};
+use crate::cause::Cause;
+use crate::state::{PodToSchedule, State, Waiting, World};
+
+pub(crate) fn may_create(world: &World, waiting: &Waiting) -> Result<(), Cause> {
+    let template = &waiting.template;
+    if waiting.waits_for_lower_ordinals
+        && let Some(predecessor) = unready_predecessor(world, template)
+    {
+        return Err(Cause::WaitsForOrdinal(predecessor));
+    }
+    if let Some(refusal) = template.refusals.iter().max_by_key(|refusal| refusal.is_certain()) {
+        return Err(Cause::Refused(refusal.clone()));
+    }
+    if !waiting.has_passed_webhooks
+        && let Some(refusal) = webhook_refusal(world, template)
+    {
+        return Err(Cause::Refused(refusal));
+    }
+    check_quota(world, template)
+}
+
+/// The refusal of a fail-closed webhook that matches the pod and has no ready backend.
+pub(crate) fn webhook_refusal(world: &World, template: &PodToSchedule) -> Option<Refusal> {
+    let has_backend = |namespace: &Text, selector: &LabelSelector| {
+        world.select(Some(namespace), selector).any(|pod| world.state(pod) == State::Ready)
+    };
+    let refusals = webhooks::refusals(
+        world.model.cluster,
+        &world.model.webhooks,
+        &template.namespace,
+        &template.labels,
+        has_backend,
+    );
+    refusals.into_iter().max_by_key(Refusal::is_certain)
+}
+
+fn check_quota(world: &World, template: &PodToSchedule) -> Result<(), Cause> {
+    let quotas = &world.model.quotas;
+    let charge = quotas.charge(&template.namespace, &template.spec);
+    let Err(refusal) = quotas.check(world.quota_used(), &charge) else { return Ok(()) };
+    // The quota controller stops counting a pod that is still Terminating after its grace period, at its next resync.
+    let mut used = world.quota_used().to_vec();
+    for pod in world.pods_of(template.workload).filter(|&pod| world.state(pod) == State::Terminating) {
+        quotas.charge(&template.namespace, world.pod(pod).spec).subtract_from(&mut used);
+    }
+    Err(match quotas.check(&used, &charge) {
+        Ok(()) => Cause::QuotaHeldByTerminatingPod(refusal),
+        Err(_) => Cause::Refused(refusal),
+    })
+}

@@ -1,0 +1,138 @@
+//! The scheduling queue, and the only place where a pod gets a node. Follows upstream's
+//! `pkg/scheduler/backend/queue/scheduling_queue.go`.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use cluster::{NodeId, WorkloadId};
+use rustc_hash::FxHashSet;
+
+use super::filters::Prepared;
+use super::preemption::{may_preempt, select_victims};
+use super::schedule_one::select_node;
+use crate::draw::draw;
+use crate::state::terms::term_matches;
+use crate::state::{PodRef, PodToSchedule, State, Waiting, WaitingPods, World};
+
+/// With more changed pods than this, asking the filters again is quicker than matching each.
+const MOST_EVENTS: usize = 16;
+
+/// What has changed since the unschedulable pods were last looked at.
+#[derive(Default)]
+pub(crate) struct Events {
+    /// Pods that were bound or deleted.
+    pub pods: Vec<PodRef>,
+    pub nodes_changed: bool,
+}
+
+/// One attempt to schedule a pod.
+pub(crate) struct Attempt {
+    pub template: Arc<PodToSchedule>,
+    /// How many nodes would have taken it without preemption.
+    pub choices: usize,
+    pub is_bound: bool,
+    /// The pods that it pushed out, each with the state that it had.
+    pub victims: Vec<(PodRef, State)>,
+}
+
+impl Attempt {
+    pub fn workload(&self) -> WorkloadId {
+        self.template.workload
+    }
+}
+
+/// Moves the unschedulable pods that the events may have helped to the active queue.
+pub(crate) fn requeue(world: &World, queue: &mut WaitingPods, events: &mut Events) {
+    if !queue.unschedulable.is_empty() && (events.nodes_changed || !events.pods.is_empty()) {
+        let gone = events.pods.iter().filter(|&&pod| world.state(pod) == State::Gone);
+        let mut freed: Vec<_> = gone.filter_map(|&pod| world.node_of(pod)).collect();
+        freed.sort_unstable();
+        freed.dedup();
+        let may_fit =
+            |waiting: &mut Waiting| events.nodes_changed || may_fit_now(world, &waiting.template, &freed, events);
+        queue.active.extend(queue.unschedulable.extract_if(.., may_fit));
+    }
+    events.pods.clear();
+    events.nodes_changed = false;
+}
+
+fn may_fit_now(world: &World, template: &PodToSchedule, freed: &[NodeId], events: &Events) -> bool {
+    let (cluster, spec) = (world.model.cluster, &template.spec);
+    if freed.iter().any(|&node| template.requests.fits_in(world.free(node)))
+        || (!freed.is_empty() && may_preempt(world, template))
+    {
+        return true;
+    }
+    let terms = || spec.required_affinity().iter().chain(spec.required_anti_affinity());
+    let spreads = || spec.topology_spread_constraints.iter().filter(|it| it.is_hard());
+    if events.pods.len() > MOST_EVENTS {
+        return !freed.is_empty() || terms().next().is_some() || spreads().next().is_some();
+    }
+    events.pods.iter().map(|&pod| world.pod(pod)).any(|other| {
+        let is_counted = || spreads().filter_map(|it| it.label_selector.as_ref()).any(|it| it.matches(other.labels));
+        let shares_a_claim = || spec.claim_names().any(|own| other.spec.claim_names().any(|name| name == own));
+        let repels_it = |term| term_matches(cluster, term, other.namespace, &template.namespace, &template.labels);
+        (*other.namespace == template.namespace && (is_counted() || shares_a_claim()))
+            || terms().any(|term| term_matches(cluster, term, &template.namespace, other.namespace, other.labels))
+            || other.spec.required_anti_affinity().iter().any(repels_it)
+    })
+}
+
+/// Tries each active pod once. They are in order of arrival, and higher priorities overtake.
+pub(crate) fn schedule(world: &mut World, queue: &mut WaitingPods, events: &mut Events, seed: u64) -> Vec<Attempt> {
+    let (cluster, mut pods) = (world.model.cluster, std::mem::take(&mut queue.active));
+    // A nominated pod holds its room against pods of its own priority.
+    pods.sort_by_key(|it| Reverse((it.template.priority(), it.template.is_nominated(cluster))));
+    let (mut attempts, mut refused) = (Vec::with_capacity(pods.len()), FxHashSet::default());
+    for index in 0..pods.len() {
+        prefer_a_ready_replica(&mut pods[index..]);
+        let waiting = &pods[index];
+        let mut attempt = Attempt { template: waiting.template.clone(), choices: 0, is_bound: false, victims: vec![] };
+        // A replica fares no better than the one before it, until the next pass.
+        if !refused.contains(&Arc::as_ptr(&waiting.template)) {
+            schedule_one(world, waiting, &mut attempt, events, draw(seed, waiting.key));
+        }
+        if !attempt.is_bound {
+            refused.insert(Arc::as_ptr(&waiting.template));
+            queue.unschedulable.push(waiting.clone());
+        }
+        attempts.push(attempt);
+    }
+    attempts
+}
+
+/// Replicas are alike, so those that are placed first count as the ready ones.
+fn prefer_a_ready_replica(pods: &mut [Waiting]) {
+    if let [first, later @ ..] = pods
+        && !first.turns_ready
+        && first.template.existing.is_none()
+        && let Some(twin) = later.iter_mut().find(|it| it.turns_ready && Arc::ptr_eq(&it.template, &first.template))
+    {
+        std::mem::swap(&mut first.turns_ready, &mut twin.turns_ready);
+    }
+}
+
+fn schedule_one(world: &mut World, waiting: &Waiting, attempt: &mut Attempt, events: &mut Events, seed: u64) {
+    let template = &waiting.template;
+    let prepared = Prepared::new(world, template);
+    let node = if let Some(selection) = select_node(world, template, &prepared, seed) {
+        attempt.choices = selection.choices;
+        selection.node
+    } else if let Some((node, victims)) = select_victims(world, template, &prepared, seed) {
+        for victim in victims {
+            attempt.victims.push((victim, world.state(victim)));
+            world.set_state(victim, State::Gone);
+            events.pods.push(victim);
+        }
+        node
+    } else {
+        return;
+    };
+    for binding in prepared.bindings(world, node) {
+        world.bind_claim(binding);
+    }
+    let state = if waiting.turns_ready && !world.down().contains(node) { State::Ready } else { State::Unready };
+    world.charge_pending(template, false);
+    events.pods.push(world.add_pod(template, node, waiting.replaces, state));
+    attempt.is_bound = true;
+}

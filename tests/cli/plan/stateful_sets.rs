@@ -43,7 +43,7 @@ fn below_the_partition_a_pod_comes_back_without_the_templates_new_toleration() {
         let patch = json!({"spec": {"updateStrategy": update, "template": {"spec": {"tolerations": tolerations}}}});
         fate(&plan(&database(&["worker-1", "cp-1"]).patched("StatefulSet", "db", patch), ""), "db")
     };
-    assert_eq!([2, 1].map(with_partition), ["breaks 2>1 nextRestart", "moves 2>2 nextRestart"]);
+    assert_eq!([2, 1].map(with_partition), ["breaks 2>1 nextRestart", "stays 2>2"]);
 }
 
 #[test]

@@ -105,7 +105,10 @@ fn an_eviction_that_the_server_would_refuse_is_no_step() {
     let sketch = Sketch::with_nodes(1, 1).with(stateful_set("app/db").on(&["cp-1", "worker-1"]));
     let left = |sketch: Sketch| plan(&sketch, "--move")["left"][0]["reason"].clone();
     assert_eq!(left(sketch.clone().with(budget("app/db", 1))), Value::Null);
-    assert_eq!(left(sketch.clone().with(budget("app/db", 2))), "disruption budget db allows no eviction");
+    assert_eq!(
+        left(sketch.clone().with(budget("app/db", 2))),
+        "disruption budget db allows no eviction: it wants 2 ready, and has 2"
+    );
     let mut second = budget("app/db", 0);
     second["metadata"]["name"] = "other".into();
     let two = sketch.with(budget("app/db", 1)).with(second);

@@ -16,7 +16,10 @@ use crate::state::{PodToSchedule, World};
 
 /// Leaves `world` as the first order does.
 pub fn explore(world: &mut World, script: &[Action]) -> Effects {
-    explore_with(world, script, |world, trace| contest(world, trace).map_or(1, Contest::orders))
+    explore_with(world, script, |world, trace| {
+        let uncontested = if trace.has_retried_in_vain { ENOUGH_ORDERS } else { 1 };
+        contest(world, trace).map_or(uncontested, Contest::orders)
+    })
 }
 
 /// The same in a fixed, small number of orders, for a script that moves one workload and is one of many.

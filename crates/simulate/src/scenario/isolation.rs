@@ -22,7 +22,7 @@ pub struct Isolated<'m> {
     /// The pods of today that must leave, by workload.
     pub leaving: BTreeMap<WorkloadId, Vec<PodId>>,
     pub effects: Effects,
-    before: World<'m>,
+    pub(super) before: World<'m>,
 }
 
 pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Isolated<'m> {
@@ -66,7 +66,7 @@ pub(super) fn patch(world: &World, id: WorkloadId, fix: &TemplateFix) -> Vec<Act
     [Action::SetTemplate(id, fix.clone())].into_iter().chain(rollout).collect()
 }
 
-fn clearing(nodes: &NodeSet, taint: &Taint) -> Vec<Action> {
+pub(super) fn clearing(nodes: &NodeSet, taint: &Taint) -> Vec<Action> {
     let pods = Pods::NotTolerating(nodes.clone(), taint.clone());
     vec![if taint.effect == Effect::NoExecute { Action::Delete(pods) } else { Action::Restart(pods) }, Action::Settle]
 }
@@ -99,6 +99,10 @@ impl<'m> Isolated<'m> {
         run(&mut closed, &closing(&self.before, &self.nodes, &self.taint, &self.fixes), order);
         let mut cleared = closed.clone();
         run(&mut cleared, &clearing(&self.nodes, &self.taint), order);
+        // Nobody knows when a bare pod ends, so half the orders have it keep its room.
+        if !order.seed.is_multiple_of(2) {
+            self.restore_bare_pods(&mut cleared);
+        }
         self.replace_pods_with_stale_tolerations(&mut cleared, order);
         [closed, cleared]
     }
@@ -145,14 +149,20 @@ impl<'m> Isolated<'m> {
         self.before.ready_pods(id).saturating_sub(leaving).min(self.ready_pods(id))
     }
 
-    /// The cluster as one order leaves it. A bare pod counts as gone, but only `NoExecute` really removes it.
+    /// The cluster as one order leaves it.
     pub fn to_cluster(&self) -> Cluster {
-        let (cluster, mut world) = (self.world.model.cluster, self.world.clone());
+        let mut world = self.world.clone();
+        self.restore_bare_pods(&mut world);
+        world.to_cluster()
+    }
+
+    /// The script counts a bare pod as gone, but only `NoExecute` really removes it.
+    fn restore_bare_pods(&self, world: &mut World) {
+        let cluster = world.model.cluster;
         let is_left_alone =
             |id: WorkloadId| cluster[id].r#type == WorkloadType::Bare && self.taint.effect != Effect::NoExecute;
         for &pod in self.leaving.iter().filter(|(id, _)| is_left_alone(**id)).flat_map(|(_, pods)| pods) {
             world.set_state(pod.into(), self.before.state(pod.into()));
         }
-        world.to_cluster()
     }
 }

@@ -8,13 +8,14 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::interleaving::{ENOUGH_ORDERS, MOST_COMPETING_PODS, orders_of_rollouts};
-use super::isolation::{Isolated, patch};
+use super::isolation::{Fixes, Isolated, clearing, closing, patch};
 use super::node_pool::NodePool;
 use super::pending_pods::waiting_pods;
 use super::run::run_unexplained;
 use super::{Action, Interleaving, Stuck, restart_alone, run};
+use crate::cause::Cause;
 use crate::controllers::creation::may_create;
-use crate::controllers::{daemon_set, deployment, job, rolls};
+use crate::controllers::{daemon_set, deployment, job};
 use crate::scheduler::bounds::{EvenLoad, allowed_nodes, attracting_keys, has_spare_nodes};
 use crate::scheduler::filters::{Doubt, doubts};
 use crate::state::{PodToSchedule, Revision, Slot, State, TemplateFix, Waiting, World};
@@ -78,6 +79,8 @@ pub struct RolloutSearch<'s, 'm> {
     isolated: &'s Isolated<'m>,
     pool: std::sync::Arc<NodePool>,
     today: World<'m>,
+    /// The same, with the plan's labels.
+    before: World<'m>,
     at_once: Vec<World<'m>>,
     drained: Vec<World<'m>>,
 }
@@ -88,7 +91,7 @@ impl<'s, 'm> RolloutSearch<'s, 'm> {
         let orders =
             (0..orders_of_rollouts(pool.pods)).map(|number| isolated.in_order(&Interleaving::nth(number)).into());
         let (at_once, drained) = orders.unzip();
-        Self { isolated, pool: pool.into(), today: today.clone(), at_once, drained }
+        Self { isolated, pool: pool.into(), today: today.clone(), before: isolated.before.clone(), at_once, drained }
     }
 
     /// Those of `workloads` of which there is something to say.
@@ -146,7 +149,8 @@ impl<'s, 'm> RolloutSearch<'s, 'm> {
             return Some((id, Exposure::None, next));
         }
         let is_in_the_pool = self.pool.has(id);
-        let has_spare_nodes = is_in_the_pool && has_spare_nodes(world, &template, rivals + 1, &isolated.nodes);
+        let has_spare_nodes =
+            is_in_the_pool && has_spare_nodes(world, &template, rivals + pods_at_once(world, id), &isolated.nodes);
         let fits_an_even_load = is_in_the_pool && even_load.leaves_room_for(world, &template);
         let has_own_concerns = isolated.effects.workloads.contains_key(&id)
             || template.spec.claim_names().next().is_some()
@@ -313,7 +317,8 @@ impl<'s, 'm> RolloutSearch<'s, 'm> {
         let stays = |&pod: &PodId| self.isolated.world.state(pod.into()) == State::Ready;
         pods.filter(stays).take(PODS_TRIED).find_map(|pod| {
             let still_there = self.drained.iter_mut().filter(|world| world.state(pod.into()).is_running());
-            let failures: Option<Vec<_>> = still_there.map(|world| restart_alone(world, pod.into()).err()).collect();
+            let failures: Option<Vec<_>> =
+                still_there.map(|world| restart_alone(world, pod.into()).err().map(|it| *it)).collect();
             failures?.into_iter().next().filter(|_| restart_alone(&mut self.today, pod.into()).is_ok())
         })
     }
@@ -321,28 +326,36 @@ impl<'s, 'm> RolloutSearch<'s, 'm> {
     /// Whether the patch would roll out, and then leave the workload with all its pods and able to roll again, however
     /// the other pods have moved.
     pub fn confirms(&mut self, id: WorkloadId, fix: &TemplateFix) -> bool {
-        let workload = &self.today.model.cluster[id];
+        let (isolated, workload) = (self.isolated, &self.today.model.cluster[id]);
+        let next_rollout = Vec::from_iter(has_a_rollout(&self.today, id).then(|| self.action(id).0));
+        let works = |world: &mut World, script: &[Action], number| {
+            let trace = run_unexplained(world, script, &Interleaving::nth(number));
+            let is_own = |it: &Waiting| it.template.workload == id && !it.is_unschedulable_today;
+            trace.workloads.get(&id).is_none_or(|own| own.stall.is_none() && !own.causes.contains(&Cause::JobFails))
+                && !waiting_pods(world).iter().any(is_own)
+        };
+        let can_roll = |world: &mut World, number| {
+            let ending = try_rollout(world, id, &next_rollout, number);
+            ending.stall.is_none() && ending.stranded.is_empty()
+        };
+        // Where the plan moves its pods, the patch changes where the others go, and the plan is played again.
+        if isolated.effects.workloads.contains_key(&id) {
+            let closing = closing(&self.before, &isolated.nodes, &isolated.taint, &Fixes::from([(id, fix.clone())]));
+            let clearing = clearing(&isolated.nodes, &isolated.taint);
+            return (0..self.drained.len().min(ENOUGH_ORDERS)).all(|number| {
+                self.before.with_rollback(|world| {
+                    works(world, &closing, number) && works(world, &clearing, number) && can_roll(world, number)
+                })
+            });
+        }
         let mut script = patch(&self.today, id, fix);
         if workload.r#type == WorkloadType::DaemonSet {
-            script.push(Action::StartDaemonPods(id, self.isolated.nodes.clone()));
+            script.push(Action::StartDaemonPods(id, isolated.nodes.clone()));
         }
         script.push(Action::Settle);
-        let rollout = has_a_rollout(&self.today, id).then(|| self.action(id).0);
-        let with_next_rollout = script.iter().cloned().chain(rollout).collect_vec();
-        let works = |world: &mut World, script: &[Action], number| {
-            world.with_rollback(|world| {
-                let trace = run_unexplained(world, script, &Interleaving::nth(number));
-                let is_own = |it: &Waiting| it.template.workload == id && !it.is_unschedulable_today;
-                trace.stall_of(id).is_none()
-                    && trace.stranded(world).is_empty()
-                    && !waiting_pods(world).iter().any(is_own)
-            })
-        };
-        // A workload that does not roll by itself meets the patch only as its pods restart.
-        let at_once = if rolls(workload) { &script } else { &with_next_rollout };
-        (0..self.drained.len()).all(|number| {
-            works(&mut self.drained[number], &with_next_rollout, number)
-                && works(&mut self.at_once[number], at_once, number)
+        let mut worlds = self.drained.iter_mut().enumerate().chain(self.at_once.iter_mut().enumerate());
+        worlds.all(|(number, world)| {
+            world.with_rollback(|world| works(world, &script, number) && can_roll(world, number))
         })
     }
 }
@@ -399,6 +412,13 @@ pub fn has_a_rollout(world: &World, id: WorkloadId) -> bool {
         WorkloadType::DaemonSet => workload.controller.as_deref().is_some_and(daemon_set::surges),
         _ => true,
     }
+}
+
+/// How many of its new pods must find room together.
+fn pods_at_once(world: &World, id: WorkloadId) -> usize {
+    let workload = &world.model.cluster[id];
+    let is_a_run = matches!(workload.r#type, WorkloadType::Job | WorkloadType::CronJob);
+    workload.controller.as_deref().filter(|_| is_a_run).map_or(1, job::pods_of_a_run)
 }
 
 /// Whether a new pod starts before an old one has made room for it.

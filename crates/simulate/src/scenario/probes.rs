@@ -8,7 +8,7 @@ use crate::controllers::replacement_template;
 use crate::state::{PodRef, PodToSchedule, State, World};
 
 /// Whether the pod would come back if it alone were restarted, and if not, why.
-pub fn restart_alone(world: &mut World, pod: PodRef) -> Result<(), Stuck> {
+pub fn restart_alone(world: &mut World, pod: PodRef) -> Result<(), Box<Stuck>> {
     let (id, template) = (world.pod(pod).workload, replacement_template(world, pod));
     world.with_rollback(|world| {
         // Other pods that wait are a matter of order, and this asks about room and rules alone.
@@ -16,12 +16,12 @@ pub fn restart_alone(world: &mut World, pod: PodRef) -> Result<(), Stuck> {
         let trace = run(world, &[Action::Restart(Pods::These(vec![pod])), Action::Settle], &Interleaving::nth(0));
         let withheld = trace.workloads.get(&id).and_then(|own| own.causes.iter().find(|it| it.is_certain()));
         if let Some(cause) = withheld {
-            return Err(Stuck { template, replaces: world.original_of(pod), cause: cause.clone() });
+            return Err(Stuck { template, replaces: world.original_of(pod), cause: cause.clone() }.into());
         }
         let waiting = waiting_pods(world);
         let pending = waiting.pending().find(|it| it.template.workload == id).map(|it| stuck(world, it, true));
         let refused = || waiting.wanted.iter().find(|it| it.template.workload == id).map(|it| stuck(world, it, false));
-        pending.or_else(refused).map_or(Ok(()), |stuck| Err(stuck.explained(world)))
+        pending.or_else(refused).map_or(Ok(()), |stuck| Err(stuck.explained(world).into()))
     })
 }
 

@@ -386,6 +386,7 @@ impl<'r, 'm> Run<'r, 'm> {
         self.order.sort_arrivals(self.world, &mut self.waiting.active);
         for attempt in queue::schedule(self.world, &mut self.waiting, &mut self.events, self.order.seed) {
             let (id, exists_today) = (attempt.workload(), attempt.template.existing.is_some());
+            self.trace.has_retried_in_vain |= exists_today && !attempt.is_bound;
             if attempt.is_bound || !exists_today {
                 self.trace.arrivals.extend(exists_today.then(|| attempt.template.clone()));
                 let own = self.trace.touch(self.world, id);

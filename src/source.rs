@@ -173,7 +173,7 @@ fn with_other_sources(error: anyhow::Error) -> anyhow::Error {
 }
 
 fn how_to_dump() -> String {
-    let kinds = Kind::listed().map(Kind::plural).join(",");
+    let kinds = Kind::built_in().map(Kind::plural).join(",");
     format!(
         "Make a dump with either of these:\n  quarterdeck snapshot --out cluster.json\n  \
          kubectl get {kinds} -A -o json > cluster.json"

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod add_ons;
 mod apply;
 mod check;
 mod connect;

@@ -35,6 +35,7 @@ fn every_key_is_read_however_the_file_was_saved() {
         |name: &str, reason: &str| vec![Choice { workload: name.parse().unwrap(), reason: Some(reason.into()) }];
     let objects = vec!["cp-1".to_owned(), "shop/*".to_owned()];
     let expected = Policy {
+        operators: Vec::new(),
         taint: "dedicated=cp:NoSchedule".parse().ok(),
         control_plane_selector: "role in (cp,etcd)".parse().ok(),
         distribution: "k3s".parse().ok(),

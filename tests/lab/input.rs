@@ -38,7 +38,7 @@ fn items(ran: Ran, is_wanted: impl Fn(&str) -> bool) -> Vec<Value> {
 #[test]
 fn a_live_cluster_its_dumps_and_its_snapshot_give_the_same_plan() {
     let (lab, home) = (lab_with_the_demo(&[]), Home::new());
-    let kinds = Kind::listed().map(Kind::plural).join(",");
+    let kinds = Kind::built_in().map(Kind::plural).join(",");
     home.write("dump.json", kubectl(&lab, &home, &format!("get {kinds} -A -o json")));
     home.write("dump.yaml", kubectl(&lab, &home, &format!("get {kinds} -A -o yaml --show-managed-fields")));
     home.write("dump.kyaml", kubectl(&lab, &home, &format!("get {kinds} -A -o kyaml")));

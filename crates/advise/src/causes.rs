@@ -6,8 +6,8 @@ use simulate::filters::{self, Reason};
 use simulate::{Cause, PodToSchedule, Stuck, WorkloadEffect, World};
 
 use crate::explain::{self, Wording};
-use crate::refusals;
 use crate::words::{count, some_of};
+use crate::{operators, refusals};
 
 const RELEASE: &str =
     "once the machine is known to be off, delete its Node, or taint it node.kubernetes.io/out-of-service:NoExecute";
@@ -42,7 +42,9 @@ pub(crate) fn word(world: &World, id: WorkloadId, cause: &Cause) -> String {
         Cause::EvictionStalls => "eviction stalls, so its pods are not replaced".into(),
         Cause::ToleratesForGood => "it tolerates the node's failure for good, so it is never evicted".into(),
         Cause::TiedToItsNode if cluster[id].r#type == WorkloadType::Static => "a static pod belongs to its node".into(),
+        Cause::TiedToItsNode if cluster[id].r#type == WorkloadType::Custom => "its pod belongs to its node".into(),
         Cause::TiedToItsNode => "a DaemonSet's pod belongs to its node".into(),
+        Cause::NoController if cluster[id].r#type == WorkloadType::Custom => "it stays stopped".into(),
         Cause::NoController => "it has no controller, so it is deleted for good".into(),
         Cause::StaysTerminating => "its pod stays Terminating, and is not replaced until it is gone".into(),
         Cause::JobFails => "the eviction fails the Job, by its backoffLimit or podFailurePolicy".into(),
@@ -51,7 +53,10 @@ pub(crate) fn word(world: &World, id: WorkloadId, cause: &Cause) -> String {
         }
         Cause::VolumeAttached(claim) => format!("the volume of claim {claim} stays attached to the lost node"),
         Cause::UnknownOperator => {
-            format!("how the operator of kind {} replaces its pods is not modelled", cluster[id].kind)
+            let kind = &cluster[id].kind;
+            format!(
+                "how the operator of kind {kind} replaces its pods is not modelled; `operators` in a policy can say"
+            )
         }
         Cause::Unmodelled(doubt) => explain::doubt(doubt),
         Cause::SearchCutShort => {
@@ -78,6 +83,7 @@ pub(crate) fn remedy(cause: &Cause, namespace: &str) -> Option<String> {
         {
             "give the budget a whole number as minAvailable"
         }
+        Cause::EvictionRefused(EvictionRefusal::Operator { hold, .. }) => operators::release(hold),
         Cause::EvictionRefused(_) => "add a ready replica, or loosen the budget",
         Cause::EvictionStalls | Cause::StaysTerminating | Cause::VolumeAttached(_) => RELEASE,
         Cause::ToleratesForGood => "delete its pods there, and narrow the toleration",
@@ -131,6 +137,7 @@ pub(crate) fn eviction_refusal(refusal: &EvictionRefusal) -> String {
         EvictionRefusal::SeveralBudgets(names) => {
             return format!("a pod under more than one disruption budget cannot be evicted: {}", some_of(names));
         }
+        EvictionRefusal::Operator { budget, hold } => return operators::hold(budget.as_ref(), hold),
         EvictionRefusal::Budget { name, status } => (name, status),
     };
     let why = match *status {

@@ -14,6 +14,7 @@ mod fix;
 pub mod instructions;
 pub mod journal;
 mod names;
+mod operators;
 pub mod outage;
 pub mod plan;
 pub mod policy;

@@ -1,6 +1,7 @@
 //! What the operator has decided, from a policy file and from flags.
 
 use cluster::{LabelSelector, Labels, Taint};
+use simulate::DeclaredOperator;
 
 use crate::distribution::Distribution;
 use crate::{ObjectRef, WorkloadName};
@@ -16,6 +17,7 @@ pub struct Policy {
     /// Workloads that are neither moved nor waited for.
     pub skips: Vec<Choice>,
     pub ignored: Vec<Ignored>,
+    pub operators: Vec<DeclaredOperator>,
 }
 
 /// A workload to fix or to skip, or one whose loss is accepted.

@@ -10,6 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::UserMessageFormatter;
+use simulate::DeclaredOperator;
 
 use crate::WorkloadName;
 use crate::check::{NoSuchCode, Rule};
@@ -46,6 +47,8 @@ pub struct PolicyFile {
     skip: Option<Vec<ChoiceEntry>>,
     /// Findings that `check` leaves out.
     ignore: Option<Vec<IgnoreEntry>>,
+    /// What operators that quarterdeck does not know do about the pods that they own.
+    operators: Option<Vec<OperatorEntry>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -79,6 +82,26 @@ struct IgnoreEntry {
     objects: Vec<Spelled<ObjectPattern>>,
     /// Why, for whoever reads this next.
     reason: Spelled<Words>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct OperatorEntry {
+    /// The pods' owner, as KIND.GROUP.
+    owner: Spelled<OwnerKind>,
+    pods: OperatorPods,
+    /// How you know, for whoever reads this next.
+    #[serde(rename = "reason")]
+    _reason: Spelled<Words>,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+enum OperatorPods {
+    /// A deleted pod comes back with the same spec and claims, wherever the scheduler puts it.
+    Recreated,
+    /// Each pod belongs to one node, and is replaced on no other.
+    PerNode,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -160,7 +183,16 @@ impl From<PolicyFile> for Policy {
             objects: entry.objects.into_iter().map(|pattern| pattern.0.0).collect(),
             reason: entry.reason.0.0,
         };
+        let operator = |entry: OperatorEntry| {
+            let (kind, group) = entry.owner.0.0.split_once('.').unwrap_or_default();
+            DeclaredOperator {
+                group: group.into(),
+                kind: kind.into(),
+                is_per_node: entry.pods == OperatorPods::PerNode,
+            }
+        };
         Self {
+            operators: file.operators.into_iter().flatten().map(operator).collect(),
             taint: file.taint.map(|taint| taint.0),
             control_plane_selector: file.control_plane_selector.map(|selector| selector.0),
             distribution: file.distribution.map(|distribution| distribution.0),
@@ -234,8 +266,15 @@ checked_text! {
     LabelKey(Text): keys::is_valid_key,
         "is not a label's key: up to 63 letters, digits, '-', '_' and '.', after an optional DNS name and '/'";
     LabelValue(Text): keys::is_valid_value, "is not a label's value: up to 63 letters, digits, '-', '_' and '.'";
+    OwnerKind(String): is_kind_with_group, "is no kind with its API group: write KIND.GROUP, as in Database.example.com";
     ObjectPattern(String): is_object_pattern,
         "names no object: write NAME, NAMESPACE/NAME, NAMESPACE/* or KIND/NAMESPACE/NAME";
+}
+
+fn is_kind_with_group(text: &str) -> bool {
+    text.split_once('.').is_some_and(|(kind, group)| {
+        kind.chars().all(|letter| letter.is_ascii_alphanumeric()) && keys::is_valid_key(&format!("{group}/{kind}"))
+    })
 }
 
 fn is_object_pattern(text: &str) -> bool {

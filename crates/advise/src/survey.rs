@@ -1,4 +1,4 @@
-use cluster::{Cluster, Kind, Labels, Taint, Text, Workload, keys};
+use cluster::{Cluster, Kind, Labels, Listing, Taint, Text, Workload, keys};
 use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::Model;
@@ -32,7 +32,7 @@ impl<'a> Survey<'a> {
     pub fn new(cluster: &'a Cluster, policy: &'a Policy) -> Self {
         let control_plane = ControlPlane::find(cluster, policy.control_plane_selector.as_ref());
         let detection = distribution::detect(cluster, policy.distribution);
-        Self { cluster, policy, control_plane, detection, model: Model::new(cluster) }
+        Self { cluster, policy, control_plane, detection, model: Model::new(cluster).with_operators(&policy.operators) }
     }
 
     pub fn model(&self) -> &Model<'a> {
@@ -89,6 +89,17 @@ impl<'a> Survey<'a> {
 
     /// The kinds that the source lacked or refused. All but the optional ones are taken as empty.
     pub fn not_checked(&self) -> Vec<Kind> {
-        Kind::listed().filter(|&kind| !self.cluster.has_read(kind)).collect()
+        Kind::listed().filter(|&kind| !self.cluster.has_read(kind) && self.could_have(kind)).collect()
+    }
+
+    /// An add-on's kinds are missed only where a workload bears its name.
+    fn could_have(&self, kind: Kind) -> bool {
+        let word = match kind.group() {
+            _ if kind.listing() != Listing::AddOn => return true,
+            "kubevirt.io" => "virt-controller",
+            "upgrade.cattle.io" => "system-upgrade",
+            group => group.trim_end_matches(".io"),
+        };
+        self.cluster.workloads.iter().any(|it| it.name.contains(word) || it.namespace.contains(word))
     }
 }

@@ -47,6 +47,7 @@ pub struct Cluster {
     pub journal: Option<Arc<ConfigMap>>,
     pub kops_clusters: Table<KopsSpec>,
     pub kops_instance_groups: Table<KopsSpec>,
+    pub add_ons: AddOns,
     /// Here `read` also has each kind of which an item was found.
     pub coverage: Coverage,
     records: Vec<Record>,
@@ -99,6 +100,19 @@ impl Cluster {
             Record::ConfigMap(object) => self.journal = Some(object),
             Record::KopsCluster(object) => self.kops_clusters.push(object),
             Record::KopsInstanceGroup(object) => self.kops_instance_groups.push(object),
+            Record::MetalLbPool(object) => self.add_ons.metal_lb_pools.push(object),
+            Record::MetalLbL2(object) => self.add_ons.metal_lb_l2.push(object),
+            Record::MetalLbBgp(object) => self.add_ons.metal_lb_bgp.push(object),
+            Record::CiliumL2(object) => self.add_ons.cilium_l2.push(object),
+            Record::CiliumBgpPolicy(object) => self.add_ons.cilium_bgp_policies.push(object),
+            Record::CiliumBgpConfig(object) => self.add_ons.cilium_bgp_configs.push(object),
+            Record::CiliumBgpAdvertisement(object) => self.add_ons.cilium_bgp_advertisements.push(object),
+            Record::LonghornReplica(object) => self.add_ons.longhorn_replicas.push(object),
+            Record::LonghornSetting(object) => self.add_ons.longhorn_settings.push(object),
+            Record::VirtualMachine(object) => self.add_ons.virtual_machines.push(object),
+            Record::VirtualMachineInstance(object) => self.add_ons.virtual_machine_instances.push(object),
+            Record::UpgradePlan(object) => self.add_ons.upgrade_plans.push(object),
+            Record::Lease(object) => self.add_ons.leases.push(object),
         }
     }
 

@@ -1,10 +1,13 @@
-//! The few annotations and command-line flags that we keep.
+//! The few annotations, command-line flags, images and environment variables that we keep.
 //!
-//! Either may hold a secret, so all others are dropped while reading and can reach no output or snapshot.
+//! Any of them may hold a secret, so all others are dropped while reading and can reach no output or snapshot.
 
+use std::fmt;
+
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::{Labels, Text, keys, labels};
+use crate::{Labels, Text, Variable, keys, labels};
 
 const ANNOTATIONS: &[&str] = &[
     keys::MIRROR_POD,
@@ -29,6 +32,8 @@ const ANNOTATIONS: &[&str] = &[
     "talos.dev/owned-labels",
     "talos.dev/owned-taints",
     "machineconfiguration.openshift.io/currentConfig",
+    "kube-vip.io/ignore",
+    "kube-vip.io/vipHost",
     "metallb.io/ip-allocated-from-pool",
     "metallb.universe.tf/ip-allocated-from-pool",
 ];
@@ -36,6 +41,9 @@ const ANNOTATIONS: &[&str] = &[
 /// Flags kept with their value.
 const FLAGS: &[&str] = &[
     "--etcd-servers",
+    "--initial-cluster",
+    "--initial-advertise-peer-urls",
+    "--lb-class",
     "--default-not-ready-toleration-seconds",
     "--default-unreachable-toleration-seconds",
     "--node-monitor-grace-period",
@@ -59,6 +67,94 @@ const BARE_FLAGS: &[&str] = &["--datastore-endpoint", "--server"];
 
 /// k3s and RKE2 flags that carry a component's flag, as in `--kube-apiserver-arg name=value`.
 const PASSING_FLAGS: &[&str] = &["--kube-apiserver-arg", "--kube-controller-manager-arg", "--kubelet-arg"];
+
+/// kube-vip's settings. They are dropped from any other container.
+const VARIABLES: &[&str] = &[
+    "address",
+    "bgp_enable",
+    "cp_enable",
+    "lb_class_name",
+    "lb_class_only",
+    "port",
+    "svc_election",
+    "svc_enable",
+    "vip_address",
+    "vip_arp",
+];
+
+/// The last parts of the names of kube-vip's images, and of MetalLB's speaker.
+const IMAGES: &[&str] = &["kube-vip", "kube-vip-iptables", "speaker", "metallb-speaker"];
+
+/// Without its registry, and with its tag only where that is a version.
+pub(crate) fn image<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
+    let whole = Text::deserialize(deserializer)?;
+    let last = whole.split('@').next().and_then(|tagged| tagged.rsplit('/').next()).unwrap_or_default();
+    let (name, tag) = last.split_once(':').unwrap_or((last, ""));
+    if !IMAGES.contains(&name) {
+        return Ok(Text::default());
+    }
+    let version = tag.trim_start_matches('v').split(|letter: char| !letter.is_ascii_digit() && letter != '.').next();
+    Ok(version.filter(|it| it.contains('.')).map_or(name.into(), |version| format!("{name}:{version}").into()))
+}
+
+pub(crate) fn variables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<[Variable]>, D::Error> {
+    deserializer.deserialize_seq(Variables)
+}
+
+struct Variables;
+
+impl<'de> Visitor<'de> for Variables {
+    type Value = Box<[Variable]>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list of variables")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut kept = Vec::new();
+        while let Some(entry) = entries.next_element::<Option<KeptVariable>>()? {
+            kept.extend(entry.and_then(|entry| entry.0));
+        }
+        Ok(kept.into())
+    }
+}
+
+/// Written by hand so that other values are skipped unread: a large cluster has millions.
+struct KeptVariable(Option<Variable>);
+
+impl<'de> Deserialize<'de> for KeptVariable {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(None))
+    }
+}
+
+impl<'de> Visitor<'de> for KeptVariable {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self, A::Error> {
+        let (mut name, mut value) = (None::<Text>, serde_json::Value::Null);
+        while let Some(key) = fields.next_key::<Text>()? {
+            match key.as_str() {
+                "name" => name = fields.next_value()?,
+                "value" if name.as_deref().is_none_or(|name| VARIABLES.contains(&name)) => {
+                    value = fields.next_value()?
+                }
+                _ => _ = fields.next_value::<IgnoredAny>()?,
+            }
+        }
+        let value = match value {
+            serde_json::Value::String(text) => text,
+            serde_json::Value::Bool(_) | serde_json::Value::Number(_) => value.to_string(),
+            _ => return Ok(Self(None)),
+        };
+        let name = name.filter(|name| VARIABLES.contains(&name.as_str()));
+        Ok(Self(name.map(|name| Variable { name, value: value.into() })))
+    }
+}
 
 pub(crate) fn annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
     let pairs: Vec<(Text, Text)> = labels::pairs(deserializer, |key| ANNOTATIONS.contains(&key))?;

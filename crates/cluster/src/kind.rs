@@ -15,7 +15,7 @@ pub enum Listing {
     Optional,
     /// Optional, and served only where an add-on is installed. A server that answers 404 has none.
     AddOn,
-    /// Of ConfigMaps only the journal is read, and kOps specs are only files.
+    /// Of ConfigMaps only the journal is read, of Leases only Cilium's, and kOps specs are only files.
     Unlisted,
 }
 
@@ -81,6 +81,19 @@ kinds! {
         "ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations";
     ResourceQuota: Namespaced, Optional, "ResourceQuota", "v1", "resourcequotas";
     ServiceAccount: Namespaced, Optional, "ServiceAccount", "v1", "serviceaccounts";
+    MetalLbPool: Namespaced, AddOn, "IPAddressPool", "metallb.io/v1beta1", "ipaddresspools";
+    MetalLbL2: Namespaced, AddOn, "L2Advertisement", "metallb.io/v1beta1", "l2advertisements";
+    MetalLbBgp: Namespaced, AddOn, "BGPAdvertisement", "metallb.io/v1beta1", "bgpadvertisements";
+    CiliumL2: Cluster, AddOn, "CiliumL2AnnouncementPolicy", "cilium.io/v2alpha1", "ciliuml2announcementpolicies";
+    CiliumBgpPolicy: Cluster, AddOn, "CiliumBGPPeeringPolicy", "cilium.io/v2alpha1", "ciliumbgppeeringpolicies";
+    CiliumBgpConfig: Cluster, AddOn, "CiliumBGPClusterConfig", "cilium.io/v2", "ciliumbgpclusterconfigs";
+    CiliumBgpAdvertisement: Cluster, AddOn, "CiliumBGPAdvertisement", "cilium.io/v2", "ciliumbgpadvertisements";
+    LonghornReplica: Namespaced, AddOn, "Replica", "longhorn.io/v1beta2", "replicas";
+    LonghornSetting: Namespaced, AddOn, "Setting", "longhorn.io/v1beta2", "settings";
+    VirtualMachine: Namespaced, AddOn, "VirtualMachine", "kubevirt.io/v1", "virtualmachines";
+    VirtualMachineInstance: Namespaced, AddOn, "VirtualMachineInstance", "kubevirt.io/v1", "virtualmachineinstances";
+    UpgradePlan: Namespaced, AddOn, "Plan", "upgrade.cattle.io/v1", "plans";
+    Lease: Namespaced, Unlisted, "Lease", "coordination.k8s.io/v1", "leases";
     ConfigMap: Namespaced, Unlisted, "ConfigMap", "v1", "configmaps";
     KopsCluster: Cluster, Unlisted, "Cluster", "kops.k8s.io/v1alpha2", "clusters";
     KopsInstanceGroup: Cluster, Unlisted, "InstanceGroup", "kops.k8s.io/v1alpha2", "instancegroups";
@@ -90,6 +103,11 @@ impl Kind {
     /// The kinds listed from an API server.
     pub fn listed() -> impl Iterator<Item = Kind> {
         Self::ALL.iter().copied().filter(|kind| kind.listing() != Listing::Unlisted)
+    }
+
+    /// Those of them that every API server has.
+    pub fn built_in() -> impl Iterator<Item = Kind> {
+        Self::listed().filter(|kind| kind.listing() != Listing::AddOn)
     }
 
     /// The group matters: Longhorn has a `Node` and Knative a `Service`. An empty `api_version` matches any group.
@@ -108,6 +126,11 @@ impl Kind {
 
     pub fn api_version(self) -> &'static str {
         self.row().api_version
+    }
+
+    /// What to ask for where a server does not know [`Kind::api_version`].
+    pub fn older_api_version(self) -> Option<&'static str> {
+        matches!(self, Self::CiliumBgpConfig | Self::CiliumBgpAdvertisement).then_some("cilium.io/v2alpha1")
     }
 
     pub fn group(self) -> &'static str {

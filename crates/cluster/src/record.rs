@@ -116,18 +116,38 @@ records! {
     ConfigMap(ConfigMap),
     KopsCluster(KopsSpec),
     KopsInstanceGroup(KopsSpec),
+    MetalLbPool(AddressPool),
+    MetalLbL2(Advertisement),
+    MetalLbBgp(Advertisement),
+    CiliumL2(CiliumPolicy),
+    CiliumBgpPolicy(CiliumPolicy),
+    CiliumBgpConfig(CiliumPolicy),
+    CiliumBgpAdvertisement(CiliumPolicy),
+    LonghornReplica(LonghornReplica),
+    LonghornSetting(LonghornSetting),
+    VirtualMachine(VirtualMachine),
+    VirtualMachineInstance(VirtualMachine),
+    UpgradePlan(UpgradePlan),
+    Lease(Lease),
 }
 
 has_metadata!(Node, Namespace, Service, DisruptionBudget, PersistentVolume, Claim, StorageClass, CsiNode, CsiDriver);
 has_metadata!(LimitRange, PriorityClass, RuntimeClass, WebhookConfiguration, ResourceQuota, ServiceAccount);
 has_metadata!(ConfigMap, KopsSpec);
+has_metadata!(AddressPool, Advertisement, CiliumPolicy, Lease, LonghornReplica, LonghornSetting);
+has_metadata!(VirtualMachine, UpgradePlan);
 
 impl Record {
-    /// Reads one object of a known kind. `None` is an object that we do not keep: any ConfigMap but the journal.
+    /// Reads one object of a known kind. `None` is an object that we do not keep, such as most ConfigMaps.
     pub fn decode(kind: Kind, json: &[u8], pool: &Pool) -> serde_json::Result<Option<Self>> {
-        if kind == Kind::ConfigMap {
+        if matches!(kind, Kind::ConfigMap | Kind::Lease | Kind::LonghornSetting) {
             let Meta { namespace, name, .. } = parse::<Namespace>(json)?.metadata;
-            if namespace != ConfigMap::JOURNAL_NAMESPACE || name != ConfigMap::JOURNAL_NAME {
+            let is_kept = match kind {
+                Kind::Lease => name.starts_with(Lease::CILIUM_L2),
+                Kind::LonghornSetting => name == LonghornSetting::DRAIN_POLICY || name == LonghornSetting::TOLERATIONS,
+                _ => namespace == ConfigMap::JOURNAL_NAMESPACE && name == ConfigMap::JOURNAL_NAME,
+            };
+            if !is_kept {
                 return Ok(None);
             }
         }

@@ -25,9 +25,13 @@ pub struct Listed {
 
 /// The path of a kind's objects in one namespace, or, given an empty one, in all.
 pub fn collection_path(kind: Kind, namespace: &str) -> String {
+    path_in_version(kind, kind.api_version(), namespace)
+}
+
+fn path_in_version(kind: Kind, api_version: &str, namespace: &str) -> String {
     let root = if kind.group().is_empty() { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-    format!("/{root}/{}{scope}/{}", kind.api_version(), kind.plural())
+    format!("/{root}/{api_version}{scope}/{}", kind.plural())
 }
 
 impl Connection {
@@ -54,9 +58,17 @@ impl Connection {
                 Err(error) if kind.listing() == Listing::AddOn && error.code() == Some(404) => {
                     coverage.read.insert(kind);
                 }
+                // An add-on whose conversion webhook is down answers 500, just when its cluster needs looking at.
+                Err(error) if kind.listing() == Listing::AddOn && error.code().is_some() => {}
                 Err(error) if kind != Kind::Node && error.code() == Some(404) => {}
                 Err(error) => return Err(error),
             }
+        }
+        // Each node has a Lease too, so they are read only where Cilium may hold some.
+        if records.iter().any(|record| record.kind() == Kind::CiliumL2)
+            && let Ok(mut leases) = self.list(Kind::Lease, pool).await
+        {
+            records.append(&mut leases.records);
         }
         Ok(Cluster::new(records, coverage))
     }
@@ -88,8 +100,9 @@ impl Connection {
 
     async fn list_counting(&self, kind: Kind, pool: &Arc<Pool>, count: &AtomicUsize) -> Result<Listed, RequestError> {
         let (mut records, mut token, mut restarts) = (Vec::new(), Text::default(), 0);
+        let (mut api_version, mut older) = (kind.api_version(), kind.older_api_version());
         loop {
-            match self.page(kind, &token, pool).await {
+            match self.page(kind, api_version, &token, pool).await {
                 Ok(mut page) => {
                     count.fetch_add(page.records.len(), Ordering::Relaxed);
                     records.append(&mut page.records);
@@ -103,13 +116,19 @@ impl Connection {
                     count.fetch_sub(records.len(), Ordering::Relaxed);
                     (records, token, restarts) = (Vec::new(), Text::default(), restarts + 1);
                 }
-                Err(error) => return Err(error),
+                Err(error) => api_version = older.take().filter(|_| error.code() == Some(404)).ok_or(error)?,
             }
         }
     }
 
-    async fn page(&self, kind: Kind, token: &str, pool: &Arc<Pool>) -> Result<ListPage, RequestError> {
-        let mut path = format!("{}?limit={PAGE_SIZE}", collection_path(kind, ""));
+    async fn page(
+        &self,
+        kind: Kind,
+        api_version: &str,
+        token: &str,
+        pool: &Arc<Pool>,
+    ) -> Result<ListPage, RequestError> {
+        let mut path = format!("{}?limit={PAGE_SIZE}", path_in_version(kind, api_version, ""));
         if !token.is_empty() {
             path += "&continue=";
             push_encoded(&mut path, token);

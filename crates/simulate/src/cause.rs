@@ -50,6 +50,7 @@ impl Cause {
         match self {
             Self::Refused(refusal) => refusal.is_certain(),
             Self::EvictionRefused(EvictionRefusal::Budget { status, .. }) => status.is_certain,
+            Self::EvictionRefused(EvictionRefusal::Operator { hold, .. }) => hold.is_certain(),
             Self::QuotaHeldByTerminatingPod(_)
             | Self::BudgetScaleUnknown(_)
             | Self::UnknownOperator

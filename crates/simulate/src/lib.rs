@@ -19,4 +19,6 @@ pub use cause::Cause;
 pub use resources::Resources;
 pub use scenario::{Action, Effects, Interleaving, Pods, Stuck, Trace, WorkloadEffect, explore, explore_briefly, run};
 pub use scheduler::filters;
-pub use state::{BoundPod, Failure, Model, PodRef, PodToSchedule, Revision, Slot, State, TemplateFix, World};
+pub use state::{
+    BoundPod, DeclaredOperator, Failure, Model, PodRef, PodToSchedule, Revision, Slot, State, TemplateFix, World,
+};

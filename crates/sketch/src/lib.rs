@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 pub use demo::demo;
 pub use node::{NodeSketch, node};
-pub use others::{budget, limit_range, local_volume, namespace, quota, service, service_account, webhook};
+pub use others::{budget, custom, limit_range, local_volume, namespace, quota, service, service_account, webhook};
 pub use workload::*;
 
 /// Anything that stands for one or more objects.

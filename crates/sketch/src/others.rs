@@ -29,6 +29,11 @@ pub fn local_volume(claim: &str, node: &str) -> Vec<Value> {
     vec![merged(object("v1", "PersistentVolume", &volume_name), volume), merged(claim, bound)]
 }
 
+/// A custom resource, with `patch` merged in.
+pub fn custom(api_version: &str, kind: &str, path: &str, patch: Value) -> Value {
+    merged(object(api_version, kind, path), patch)
+}
+
 /// A disruption budget for the workload of the same `namespace/name`.
 pub fn budget(path: &str, min_available: u32) -> Value {
     let budget = object("policy/v1", "PodDisruptionBudget", path);

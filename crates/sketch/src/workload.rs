@@ -97,7 +97,12 @@ impl WorkloadSketch {
 
     /// Makes a custom resource the controller of the top-level object.
     pub fn owned_by(self, kind: &str, name: &str) -> Self {
-        let owner = reference(&object("example.com/v1", kind, name));
+        self.made_by("example.com/v1", kind, name)
+    }
+
+    /// The same for a kind of a real operator.
+    pub fn made_by(self, api_version: &str, kind: &str, name: &str) -> Self {
+        let owner = reference(&object(api_version, kind, name));
         self.patch(json!({"metadata": {"ownerReferences": [owner]}}))
     }
 

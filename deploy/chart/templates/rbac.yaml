@@ -43,6 +43,26 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, storageclasses]
     verbs: [list, watch]
+  # Those of add-ons, where they are installed.
+  - apiGroups: [cilium.io]
+    resources:
+      - ciliumbgpadvertisements
+      - ciliumbgpclusterconfigs
+      - ciliumbgppeeringpolicies
+      - ciliuml2announcementpolicies
+    verbs: [list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances, virtualmachines]
+    verbs: [list, watch]
+  - apiGroups: [longhorn.io]
+    resources: [replicas, settings]
+    verbs: [list, watch]
+  - apiGroups: [metallb.io]
+    resources: [bgpadvertisements, ipaddresspools, l2advertisements]
+    verbs: [list, watch]
+  - apiGroups: [upgrade.cattle.io]
+    resources: [plans]
+    verbs: [list, watch]
   {{- if not .Values.audit }}
   - apiGroups: [""]
     resources: [nodes]

@@ -36,6 +36,9 @@ pub struct Inputs {
     accepts: Vec<WorkloadName>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     skips: Vec<WorkloadName>,
+    /// The group and kind of each, and whether its pods belong to their nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    operators: Vec<(Text, Text, bool)>,
     r#move: bool,
     expect_workers: bool,
 }
@@ -68,6 +71,7 @@ impl Stamp {
             fixes: names(&policy.fixes),
             accepts: names(&policy.accepts),
             skips: names(&policy.skips),
+            operators: policy.operators.iter().map(|it| (it.group.clone(), it.kind.clone(), it.is_per_node)).collect(),
             r#move: request.move_pods,
             expect_workers: request.expect_workers,
         };
@@ -80,7 +84,9 @@ impl Inputs {
         // With a reason, as in a policy file, a name may outlive its workload.
         let choice = |name: &WorkloadName| Choice { workload: name.clone(), reason: Some("in the saved plan".into()) };
         let choices = |names: &[WorkloadName]| names.iter().map(choice).collect();
+        let operator = |(group, kind, is_per_node)| simulate::DeclaredOperator { group, kind, is_per_node };
         let policy = Policy {
+            operators: self.operators.iter().cloned().map(operator).collect(),
             taint: self.taint.clone(),
             control_plane_selector: self.control_plane_selector.clone(),
             distribution: self.distribution,

@@ -165,7 +165,7 @@ pub fn read_target(
         .workloads
         .iter()
         .map(|workload| workload.kind.as_str())
-        .chain(cluster::Kind::listed().map(|it| it.name()));
+        .chain(cluster::Kind::built_in().map(|it| it.name()));
     let is_namespace =
         namespace.is_none_or(|given| given == first) && cluster.workloads.iter().any(|it| it.namespace == first);
     match !name.contains('/') && !is_namespace && kinds.any(|kind| crate::names::spells(first, kind)) {

@@ -1,11 +1,12 @@
 //! Words what an outage does to one workload.
 
-use cluster::{NodeSet, WorkloadId, WorkloadType};
+use cluster::{NodeSet, WorkloadId};
 use itertools::Itertools;
+use simulate::controllers::is_tied_to_nodes;
 use simulate::{Cause, Effects, Stuck, WorkloadEffect, World};
 
 use super::{Impact, Outcome};
-use crate::{causes, roles};
+use crate::{causes, operators, roles};
 
 /// One scenario, once everything has settled.
 pub(super) struct Aftermath<'a> {
@@ -36,6 +37,8 @@ impl Aftermath<'_> {
             reasons.push(causes::DEPENDS_ON_ORDER.to_owned());
         }
 
+        reasons.extend(operators::basis(self.world.model, id));
+
         // A pod that certainly has no node stays without one, whatever else is in doubt.
         let voids_refusals = |cause: &Cause| matches!(cause, Cause::Unmodelled(doubt) if doubt.voids_refusals());
         let is_settled = stuck.is_some_and(|it| self.is_pinned(it)) && !effect.causes.iter().any(voids_refusals);
@@ -61,7 +64,7 @@ impl Aftermath<'_> {
             reasons,
             actions: actions.into_iter().flatten().unique().collect(),
             is_dns: roles::is_dns(cluster, &cluster[id]),
-            is_per_node: matches!(cluster[id].r#type, WorkloadType::DaemonSet | WorkloadType::Static),
+            is_per_node: is_tied_to_nodes(self.world.model, id),
         }
     }
 

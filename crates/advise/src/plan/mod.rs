@@ -78,7 +78,9 @@ fn plan_and<T>(
         return Ok((Plan { blockers: vec![blocker], ..Plan::default() }, None));
     }
     let relabelled = relabelled(survey, &nodes);
-    let labelled = relabelled.as_ref().map(|cluster| Model::relabelled(cluster, survey.cluster));
+    let labelled = relabelled
+        .as_ref()
+        .map(|cluster| Model::relabelled(cluster, survey.cluster).with_operators(&survey.policy.operators));
     let context = PlanContext::new(survey, nodes, labelled.as_ref());
     let choice = taint_choice::choose(&context, decided.taint.as_ref());
     let plain = &choice.forecast;

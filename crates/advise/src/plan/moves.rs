@@ -5,7 +5,7 @@
 
 use cluster::{Cluster, Controller, Pod, PodId, Text, Workload, WorkloadId, WorkloadType, keys};
 use itertools::Itertools;
-use simulate::controllers::waits_for_a_dead_node;
+use simulate::controllers::{is_tied_to_nodes, waits_for_a_dead_node};
 use simulate::scenario::isolation::closing;
 use simulate::{Action, Interleaving, Pods, World, explore_briefly, run};
 
@@ -90,6 +90,7 @@ fn movable<'a>(context: &PlanContext<'a>, id: WorkloadId, pods: &[PodId]) -> Res
         (WorkloadType::Bare | WorkloadType::Static, _) => "nothing would recreate it",
         (WorkloadType::DaemonSet, _) => "a DaemonSet's pods do not move; they go at its next rollout",
         (WorkloadType::Job | WorkloadType::CronJob, _) => "a Job's pods are left to finish",
+        _ if is_tied_to_nodes(context.today.model, id) => "it belongs to its node, and does not move",
         (WorkloadType::Custom, _) => "only its operator knows how to move it",
         _ if let Some(data) = data => return Err(format!("its data is on the node, in {data}")),
         (_, None) => "its controller is not in the input",

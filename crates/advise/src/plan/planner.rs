@@ -37,7 +37,9 @@ impl Planner<'_, '_> {
         future_survey.control_plane.nodes = same_nodes(&survey.control_plane.nodes);
         let nodes = same_nodes(&self.context.nodes);
         let relabelled = relabelled(&future_survey, &nodes);
-        let labelled = relabelled.as_ref().map(|it| simulate::Model::relabelled(it, &cluster));
+        let labelled = relabelled
+            .as_ref()
+            .map(|it| simulate::Model::relabelled(it, &cluster).with_operators(&survey.policy.operators));
         let context = PlanContext::new(&future_survey, nodes, labelled.as_ref());
         let future = context.forecast(forecast.taint(), forecast.fixes());
 

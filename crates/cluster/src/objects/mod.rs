@@ -1,5 +1,6 @@
 //! API objects, in their own shape, with only the fields that we use.
 
+mod add_ons;
 mod admission;
 mod budget;
 mod controller;
@@ -13,6 +14,7 @@ mod security;
 mod service;
 mod storage;
 
+pub use add_ons::*;
 pub use admission::*;
 pub use budget::*;
 pub use controller::*;

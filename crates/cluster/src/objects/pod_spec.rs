@@ -48,6 +48,12 @@ api_structs! {
 
     pub struct Container {
         pub name: Text,
+        /// Only that of a load balancer, as `NAME:VERSION`.
+        #[serde(deserialize_with = "kept::image")]
+        pub image: Text,
+        /// Only a few of kube-vip's settings.
+        #[serde(deserialize_with = "kept::variables")]
+        pub env: Box<[Variable]>,
         pub resources: Resources,
         /// Only those that take a port of the node.
         pub ports: Box<[ContainerPort]>,
@@ -62,6 +68,11 @@ api_structs! {
         pub readiness_probe: Option<Box<Handler>>,
         pub startup_probe: Option<Box<Handler>>,
         pub lifecycle: Option<Box<Lifecycle>>,
+    }
+
+    pub struct Variable {
+        pub name: Text,
+        pub value: Text,
     }
 
     pub struct Resources {
@@ -207,6 +218,9 @@ impl PodSpec {
                 }
             }
             retain(&mut container.ports, |port| port.host_port > 0);
+            if !container.is_kube_vip() {
+                container.env = Box::default();
+            }
             container.drop_empty_security_fields();
         }
         self.security_context.take_if(|context| **context == SecurityContext::default());
@@ -219,6 +233,15 @@ impl PodSpec {
 }
 
 impl Container {
+    pub fn is_kube_vip(&self) -> bool {
+        self.name == "kube-vip" || self.image.starts_with("kube-vip")
+    }
+
+    /// The last value given to a variable that [`kept`] lists.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().rfind(|it| it.name == name).map(|it| it.value.as_str())
+    }
+
     /// Meaningful for init containers only.
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"

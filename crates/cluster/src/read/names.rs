@@ -60,7 +60,7 @@ fn spelled(word: &str) -> Option<Kind> {
     match word.to_lowercase().replace(['-', '_'], "").as_str() {
         "pvs" => Some(Kind::PersistentVolume),
         "pvcs" => Some(Kind::PersistentVolumeClaim),
-        word => Kind::listed().find(|kind| word == kind.plural() || word.eq_ignore_ascii_case(kind.name())),
+        word => Kind::built_in().find(|kind| word == kind.plural() || word.eq_ignore_ascii_case(kind.name())),
     }
 }
 

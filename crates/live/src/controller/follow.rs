@@ -53,6 +53,8 @@ pub(super) async fn follow(shared: Arc<Shared>, kind: Kind) {
         let state = match failure.code() {
             Some(403) if !is_essential(kind) => State::Refused,
             Some(404) if !is_essential(kind) => State::Absent,
+            // An add-on whose conversion webhook is down must not stop the controller.
+            Some(_) if kind.listing() == cluster::Listing::AddOn => State::Refused,
             _ => State::Broken,
         };
         has_failed = true;

@@ -2,7 +2,7 @@
 //!
 //! Follows upstream's `pkg/controller/disruption/disruption.go` and `pkg/registry/core/pod/storage/eviction.go`.
 
-use cluster::{Amount, DisruptionBudget, Text};
+use cluster::{Amount, DisruptionBudget, Kind, Text};
 
 /// The summed replicas of the controllers of a budget's pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +35,38 @@ pub enum EvictionRefusal {
         name: Text,
         status: BudgetStatus,
     },
+    /// The pod's operator keeps it, by a webhook or by this budget, which it would otherwise clear.
+    Operator {
+        budget: Option<Text>,
+        hold: Hold,
+    },
+}
+
+/// Why an operator does not let a pod go.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Hold {
+    /// A database's only instance.
+    NoReplica,
+    /// No switchover starts until every replica is ready on another node, and one of those nodes is open.
+    SwitchoverWaits,
+    /// Whether a cordon starts a switchover depends on the operator's settings.
+    SwitchoverUnknown,
+    /// This pod, given as `namespace/name`, keeps a volume attached to the node.
+    VolumeInUse(Text),
+    /// The node has the last healthy replica of this volume.
+    LastReplica(Text),
+    NotMigratable,
+    NoNodeToMigrateTo,
+    /// Something other than the operator is meant to move it.
+    LeftToAnother,
+    /// The object that says what an eviction does is not in the input.
+    NotRead(Kind),
+}
+
+impl Hold {
+    pub fn is_certain(&self) -> bool {
+        !matches!(self, Self::SwitchoverUnknown | Self::LeftToAnother | Self::NotRead(_))
+    }
 }
 
 impl BudgetStatus {

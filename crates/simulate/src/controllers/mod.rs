@@ -5,6 +5,7 @@ pub mod daemon_set;
 pub mod deployment;
 pub mod job;
 pub mod node_lifecycle;
+pub mod operators;
 mod pod_templates;
 mod rollout;
 pub mod stateful_set;
@@ -17,8 +18,9 @@ use cluster::{WorkloadId, WorkloadType};
 
 pub(crate) use rollout::{Rollout, RolloutStep};
 
+use self::operators::Recreation;
 use crate::cause::Cause;
-use crate::state::{PodRef, PodToSchedule, Revision, Slot, State, Waiting, World};
+use crate::state::{Model, PodRef, PodToSchedule, Revision, Slot, State, Waiting, World};
 
 /// Why a pod goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +41,13 @@ pub(crate) enum Replacement {
 pub(crate) fn replacement(world: &World, pod: PodRef, was: State, removal: Removal) -> Replacement {
     let (cluster, id) = (world.model.cluster, world.pod(pod).workload);
     let is_terminating = world.state(pod) == State::Terminating;
+    let recreation = operators::recreation(world.model, id);
     let withheld = match cluster[id].r#type {
+        _ if recreation == Some(Ok(Recreation::Never)) => Some(Cause::NoController),
+        _ if recreation == Some(Ok(Recreation::OnItsNode)) => {
+            let returns = world.node_of(pod).is_some_and(|node| operators::returns_to(world, pod, node));
+            (!returns).then_some(Cause::TiedToItsNode)
+        }
         WorkloadType::Static => Some(Cause::TiedToItsNode),
         WorkloadType::Bare => Some(Cause::NoController),
         WorkloadType::DaemonSet => (!daemon_set::recreates(world, pod)).then_some(Cause::TiedToItsNode),
@@ -62,8 +70,13 @@ pub(crate) fn replacement(world: &World, pod: PodRef, was: State, removal: Remov
         waits_for_lower_ordinals: stateful_set::is_ordered(&cluster[id]),
         ..Waiting::new(replacement_template(world, pod), world.original_of(pod))
     };
-    let is_custom = cluster[id].r#type == WorkloadType::Custom;
-    Replacement::Create(waiting, attached.or(is_custom.then_some(Cause::UnknownOperator)))
+    Replacement::Create(waiting, attached.or(recreation.and_then(Result::err)))
+}
+
+/// Whether each of the workload's pods belongs to one node, and is replaced on no other.
+pub fn is_tied_to_nodes(model: &Model, id: WorkloadId) -> bool {
+    matches!(model.cluster[id].r#type, WorkloadType::DaemonSet | WorkloadType::Static)
+        || operators::is_per_node(model, id)
 }
 
 /// Whether its controller makes no replacement while the pod is Terminating.
@@ -71,7 +84,7 @@ pub(crate) fn waits_until_it_is_gone(world: &World, pod: PodRef) -> bool {
     match world.model.cluster[world.pod(pod).workload].r#type {
         WorkloadType::StatefulSet => true,
         WorkloadType::Job | WorkloadType::CronJob => job::replaces_only_failed_pods(world, pod),
-        _ => false,
+        _ => operators::recreation(world.model, world.pod(pod).workload) == Some(Ok(Recreation::OnceGone)),
     }
 }
 
@@ -95,6 +108,7 @@ pub(crate) fn rollout(world: &World, id: WorkloadId, seed: u64) -> Option<Rollou
     let workload = &world.model.cluster[id];
     match (workload.r#type, workload.controller.as_deref()) {
         (WorkloadType::Static | WorkloadType::Bare, _) => None,
+        _ if !operators::makes_scheduled_pods(world.model, id) => None,
         (WorkloadType::DaemonSet, _) => Some(daemon_set::rollout(world, id)),
         (WorkloadType::Job | WorkloadType::CronJob, own) => job::run(world, id, own.map_or(1, job::pods_of_a_run)),
         (WorkloadType::Deployment, Some(own)) if own.replicas() > 0 => {

@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 
 use cluster::{Controller, Labels, Pod, PodId, PodSpec, Text, Volume, Workload, WorkloadId, WorkloadType, keys};
 
-use super::daemon_set;
+use super::{daemon_set, operators};
 use crate::api::admission;
 use crate::api::admission::defaults::{add_tolerations, admit};
 use crate::resources::Resources;
@@ -113,6 +113,9 @@ impl PodToSchedule {
             if workload.r#type == WorkloadType::DaemonSet {
                 daemon_set::add_tolerations(&mut spec);
             }
+            if operators::is_per_node(model, workload_id) {
+                spec.node_name = pod.node_name.clone();
+            }
             let refusals = admission::refusals_of_copy(model.cluster, pod);
             return Self { spec: Arc::new(spec), existing: None, only_node, refusals, ..Self::of_pod(model, id) };
         };
@@ -190,6 +193,7 @@ fn shared_slot(model: &Model, id: WorkloadId, slot: Slot, revision: &Revision) -
     let has_a_controller = cluster[id].controller.is_some();
     match cluster[id].r#type {
         WorkloadType::StatefulSet => slot,
+        WorkloadType::Custom if operators::is_per_node(model, id) => slot,
         WorkloadType::DaemonSet => cluster.node_of(pod).filter(|_| has_a_controller).map_or(slot, Slot::Node),
         WorkloadType::Deployment if has_a_controller && *revision != Revision::default() => Slot::Any,
         _ => sample_pod(model, id).filter(is_alike).map_or(slot, Slot::Like),

@@ -2,7 +2,7 @@
 
 use cluster::{Cluster, Effect, PodId, PodSpec, Taint, WorkloadType};
 
-use super::{daemon_set, replacement_template};
+use super::{daemon_set, operators, replacement_template};
 use crate::api::admission::defaults::add_default_tolerations;
 use crate::api::tolerations::{seconds_tolerated, withstands};
 use crate::state::{PodRef, TemplateFix, World};
@@ -35,6 +35,9 @@ pub(crate) fn must_leave(world: &World, pod: PodRef, taint: &Taint) -> bool {
             let is_deselected =
                 |node| world.model.is_relabelled(node) && !world.model.nodes_selected_by(&next.spec).contains(node);
             is_refused || (evicts && !next.spec.tolerates(taint)) || world.node_of(pod).is_some_and(is_deselected)
+        }
+        WorkloadType::Custom if operators::is_per_node(world.model, bound.workload) => {
+            taint.is_hard() && ((is_refused && evicts) || !operators::outlasts(world, pod, taint))
         }
         // The run in progress finishes, and the next one has the toleration.
         WorkloadType::CronJob if !evicts && has_a_toleration_coming() => false,

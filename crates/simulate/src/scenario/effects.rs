@@ -7,6 +7,7 @@ use cluster::WorkloadId;
 
 use super::trace::{Stuck, Trace, stuck_pods};
 use crate::cause::Cause;
+use crate::controllers::operators::Reaction;
 use crate::state::{PodRef, World};
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,8 @@ pub struct WorkloadEffect {
     /// The pods that the Eviction API never lets go.
     pub not_evicted: Vec<(PodRef, Cause)>,
     pub not_evicted_at_best: usize,
+    /// What its operator does to let a pod be evicted.
+    pub reaction: Option<Reaction>,
     /// Why some of its pods are not replaced, or may not run again.
     pub causes: Vec<Cause>,
     pub preempted_by: Option<WorkloadId>,
@@ -67,6 +70,7 @@ impl WorkloadEffect {
         self.stuck_at_best = self.stuck_at_best.min(other.stuck.len());
         self.not_evicted_at_best = self.not_evicted_at_best.min(other.not_evicted.len());
         self.preempted_by = self.preempted_by.or(other.preempted_by);
+        self.reaction = self.reaction.or(other.reaction);
         self.stalls_in_every_order &= other.stall.is_some();
         self.stall = self.stall.take().or(other.stall);
         if other.stuck.len() > self.stuck.len() {
@@ -132,6 +136,7 @@ fn of_one_order(trace: Trace, world: &World) -> BTreeMap<WorkloadId, WorkloadEff
             lowest_ready: own.lowest_ready,
             not_evicted_at_best: own.not_evicted.len(),
             not_evicted: own.not_evicted,
+            reaction: own.reaction,
             causes: own.causes,
             preempted_by: own.preempted_by,
             stalls_in_every_order: own.stall.is_some(),

@@ -7,7 +7,7 @@ use cluster::{Cluster, Effect, NodeSet, PodId, Taint, WorkloadId, WorkloadType};
 use super::{Action, Effects, Interleaving, Pods, explore, restart_alone, run};
 use crate::api::tolerations::withstands;
 use crate::controllers::taint_eviction::must_leave;
-use crate::controllers::{replacement_template, rolls};
+use crate::controllers::{operators, replacement_template, rolls};
 use crate::state::{PodRef, State, TemplateFix, World};
 
 pub type Fixes = BTreeMap<WorkloadId, TemplateFix>;
@@ -83,6 +83,7 @@ fn leaving_pods(world: &mut World, nodes: &NodeSet, taint: &Taint, fixes: &Fixes
         }
         let is_replaced_in_time = taint.effect != Effect::NoExecute || (fixes.contains_key(&id) && rolls(&cluster[id]));
         let may_stay = is_replaced_in_time
+            && !operators::is_per_node(world.model, id)
             && !withstands(&cluster[pod].spec, taint)
             && withstands(&replacement_template(world, pod.into()).spec, taint);
         if !may_stay {
@@ -113,6 +114,7 @@ impl<'m> Isolated<'m> {
         let is_stale = |&pod: &PodRef| {
             let r#type = world.model.cluster[world.pod(pod).workload].r#type;
             !matches!(r#type, WorkloadType::DaemonSet | WorkloadType::Static | WorkloadType::Bare)
+                && operators::makes_scheduled_pods(world.model, world.pod(pod).workload)
                 && world.state(pod).is_running()
                 && !withstands(&replacement_template(world, pod).spec, &self.taint)
         };

@@ -410,7 +410,7 @@ pub fn has_a_rollout(world: &World, id: WorkloadId) -> bool {
     match workload.r#type {
         WorkloadType::Static | WorkloadType::Bare => false,
         WorkloadType::DaemonSet => workload.controller.as_deref().is_some_and(daemon_set::surges),
-        _ => true,
+        _ => crate::controllers::operators::makes_scheduled_pods(world.model, id),
     }
 }
 

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::trace::why_unschedulable;
 use super::{Action, Effects, Interleaving, Pods, Stuck, explore, run};
 use crate::cause::Cause;
+use crate::controllers::is_tied_to_nodes;
 use crate::controllers::node_lifecycle::{Timers, ZoneEviction, Zones};
 use crate::controllers::taint_eviction::seconds_of_pod;
 use crate::scheduler::SAMPLE;
@@ -77,9 +78,9 @@ impl Outages {
         let mut effects = if loss.zones.is_empty() { Effects::default() } else { explore(world, &script) };
         for &(pod, _) in active().filter(|(_, after)| after.is_none()) {
             let id = cluster.workload_of(pod);
-            let cause = match cluster[id].r#type {
-                WorkloadType::DaemonSet | WorkloadType::Static => Cause::TiedToItsNode,
-                _ if cluster.node_of(pod).is_some_and(|node| loss.tainted.contains(node)) => Cause::ToleratesForGood,
+            let cause = match cluster.node_of(pod) {
+                _ if is_tied_to_nodes(world.model, id) => Cause::TiedToItsNode,
+                Some(node) if loss.tainted.contains(node) => Cause::ToleratesForGood,
                 _ => Cause::EvictionStalls,
             };
             effects.note(world, id, cause);

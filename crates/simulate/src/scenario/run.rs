@@ -8,8 +8,10 @@ use itertools::Itertools;
 use super::pending_pods::waiting_pods;
 use super::trace::{Stuck, Trace, stuck};
 use super::{Action, Interleaving, Pods};
+use crate::api::eviction::{EvictionRefusal, Hold};
 use crate::cause::Cause;
 use crate::controllers::creation::{may_create, webhook_refusal};
+use crate::controllers::operators::{self, Eviction, Reaction};
 use crate::controllers::taint_eviction::must_leave;
 use crate::controllers::{self, Removal, Replacement, Rollout, RolloutStep, daemon_set, job};
 use crate::draw::draw;
@@ -68,9 +70,13 @@ impl<'r, 'm> Run<'r, 'm> {
             Action::Uncordon(nodes) => {
                 self.world.set_cordoned(nodes, false);
                 self.act(&Action::Untaint(nodes.clone(), Taint::new(keys::UNSCHEDULABLE, "", Effect::NoSchedule)));
+                self.restore_per_node_pods(nodes);
             }
             Action::Fail(nodes, failure) => self.fail(nodes, *failure),
-            Action::Recover(nodes) => self.recover(nodes),
+            Action::Recover(nodes) => {
+                self.recover(nodes);
+                self.restore_per_node_pods(nodes);
+            }
             Action::SetTemplate(id, fix) => self.set_template(*id, fix),
             Action::Rollout(id) => {
                 let revision = self.world.revision(*id);
@@ -155,6 +161,20 @@ impl<'r, 'm> Run<'r, 'm> {
         }
     }
 
+    /// An operator makes a node's own pods again once the node is open.
+    fn restore_per_node_pods(&mut self, nodes: &NodeSet) {
+        let cluster = self.world.model.cluster;
+        for (node, &pod) in nodes.iter().flat_map(|node| cluster.pods_on(node).iter().map(move |pod| (node, pod))) {
+            let is_missing = cluster[pod].is_active()
+                && operators::is_per_node(self.world.model, cluster.workload_of(pod))
+                && !self.world.pods_on(node).any(|it| self.world.original_of(it) == Some(pod))
+                && !self.waiting.iter().any(|it| it.replaces == Some(pod));
+            if is_missing && operators::returns_to(self.world, pod.into(), node) {
+                self.want(Waiting::new(controllers::replacement_template(self.world, pod.into()), Some(pod)));
+            }
+        }
+    }
+
     /// A pod that the script created, and that still waits, is made again from the new template.
     fn set_template(&mut self, id: WorkloadId, fix: &TemplateFix) {
         let (model, revision) =
@@ -193,9 +213,8 @@ impl<'r, 'm> Run<'r, 'm> {
         loop {
             let mut refused = Vec::new();
             for &pod in &pods {
-                match self.world.may_evict(pod) {
-                    Ok(()) => self.remove_by_eviction(pod),
-                    Err(refusal) => refused.push((pod, Cause::EvictionRefused(refusal))),
+                if let Err(refusal) = self.try_to_evict(pod) {
+                    refused.push((pod, Cause::EvictionRefused(refusal)));
                 }
             }
             let has_settled = refused.len() == pods.len() && self.waiting.active.is_empty();
@@ -210,6 +229,40 @@ impl<'r, 'm> Run<'r, 'm> {
             }
             pods = refused.into_iter().map(|(pod, _)| pod).collect();
         }
+    }
+
+    /// One request to the Eviction API, with whatever the pod's operator does about it.
+    fn try_to_evict(&mut self, pod: PodRef) -> Result<(), EvictionRefusal> {
+        let Eviction::After(reaction) = operators::eviction(self.world, pod)? else {
+            self.remove_by_eviction(pod);
+            return Ok(());
+        };
+        match reaction {
+            Reaction::LiveMigration => self.migrate(pod)?,
+            _ => self.remove_by_eviction(pod),
+        }
+        self.trace.touch(self.world, self.world.pod(pod).workload).reaction = Some(reaction);
+        Ok(())
+    }
+
+    /// Deletes the pod only once another runs in its place.
+    fn migrate(&mut self, pod: PodRef) -> Result<(), EvictionRefusal> {
+        let (id, template) = (self.world.pod(pod).workload, controllers::replacement_template(self.world, pod));
+        let refusal = EvictionRefusal::Operator { budget: None, hold: Hold::NoNodeToMigrateTo };
+        let (target, arrivals) = (Waiting::new(template, self.world.original_of(pod)), self.trace.arrivals.len());
+        let next = self.world.next_pod();
+        self.want(target);
+        self.settle();
+        if !self.take_waiting(|it| it.template.workload == id).is_empty() {
+            // A try that changed nothing must not look like progress.
+            if self.world.next_pod() == next {
+                self.trace.arrivals.truncate(arrivals);
+            }
+            return Err(refusal);
+        }
+        self.delete(pod);
+        self.trace.touch(self.world, id).pods_removed += 1;
+        Ok(())
     }
 
     fn remove_by_eviction(&mut self, pod: PodRef) {

@@ -8,6 +8,7 @@ use cluster::{PodId, WorkloadId};
 use super::pending_pods::waiting_pods;
 use crate::cause::Cause;
 use crate::controllers::creation::may_create;
+use crate::controllers::operators::Reaction;
 use crate::scheduler::filters::obstacles;
 use crate::state::{PodRef, PodToSchedule, Waiting, World};
 
@@ -35,6 +36,8 @@ pub struct WorkloadTrace {
     pub pods_removed: usize,
     /// The pods that the Eviction API never let go, each with the last refusal.
     pub not_evicted: Vec<(PodRef, Cause)>,
+    /// What its operator did to let a pod be evicted.
+    pub reaction: Option<Reaction>,
     pub(super) pods_wanted: u64,
     /// The fewest nodes among which one of its pods could choose.
     pub(super) fewest_choices: usize,
@@ -89,6 +92,7 @@ impl Trace {
             stall: None,
             pods_removed: 0,
             not_evicted: Vec::new(),
+            reaction: None,
             pods_wanted: 0,
             fewest_choices: usize::MAX,
         })

@@ -1,6 +1,7 @@
 //! What the API server would hold: the shared [`Model`] of one cluster, and a [`World`] for each what-if on it.
 
 mod budgets;
+mod declared;
 mod export;
 pub(crate) mod index;
 mod model;
@@ -10,6 +11,7 @@ pub(crate) mod terms;
 mod waiting;
 mod world;
 
+pub use declared::DeclaredOperator;
 pub use model::Model;
 pub(crate) use model::PodsWithTerm;
 pub use pod_to_schedule::{PodToSchedule, Revision, Slot, TemplateFix};

@@ -13,7 +13,7 @@ use super::index::domains::Domains;
 use super::index::label_index::LabelIndex;
 use super::index::pod_groups::{IndexedTerm, PodGroup, PodGroups};
 use super::terms::scoring_terms;
-use super::{PodToSchedule, Revision, Slot, WaitingPods};
+use super::{DeclaredOperator, PodToSchedule, Revision, Slot, WaitingPods};
 use crate::api::admission::Quotas;
 use crate::api::admission::webhooks::{self, FailClosedWebhook};
 use crate::draw::key_of;
@@ -29,6 +29,7 @@ pub struct Model<'a> {
     pub cluster: &'a Cluster,
     pub version: Version,
     pub all_nodes: NodeSet,
+    pub(crate) declared_operators: Vec<DeclaredOperator>,
     /// The nodes whose labels differ from those of today.
     relabelled: NodeSet,
     lowest_priority: i32,
@@ -75,6 +76,7 @@ impl<'a> Model<'a> {
             cluster,
             version: cluster.version(),
             all_nodes: NodeSet::first(cluster.nodes.len()),
+            declared_operators: Vec::new(),
             relabelled: NodeSet::default(),
             lowest_priority: 0,
             node_of_unknown_size: cluster.nodes.iter().find(has_no_size).map(|node| node.name().clone()),
@@ -102,6 +104,10 @@ impl<'a> Model<'a> {
     pub fn relabelled(cluster: &'a Cluster, today: &Cluster) -> Self {
         let has_changed = |&node: &NodeId| cluster[node].metadata.labels != today[node].metadata.labels;
         Self { relabelled: cluster.node_ids().filter(has_changed).collect(), ..Self::new(cluster) }
+    }
+
+    pub fn with_operators(self, declared: &[DeclaredOperator]) -> Self {
+        Self { declared_operators: declared.to_vec(), ..self }
     }
 
     pub fn is_relabelled(&self, node: NodeId) -> bool {

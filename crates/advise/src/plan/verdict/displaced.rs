@@ -1,7 +1,8 @@
 //! Pods that leave the control plane, and those that they push out.
 
-use cluster::{Effect, PodId, WorkloadType};
+use cluster::{Effect, PodId};
 use itertools::Itertools;
+use simulate::controllers::operators::recreation;
 use simulate::filters::{self, Doubt};
 use simulate::scenario::restart_alone;
 use simulate::{Cause, PodToSchedule, Stuck, WorkloadEffect, seconds_tolerated, withstands};
@@ -9,12 +10,11 @@ use simulate::{Cause, PodToSchedule, Stuck, WorkloadEffect, seconds_tolerated, w
 use super::{Case, Judge, Verdict};
 use crate::plan::{Outcome, When};
 use crate::words::{count, some_of};
-use crate::{causes, roles};
+use crate::{causes, operators, roles};
 
 impl Judge<'_, '_> {
     pub(super) fn judge_departure(&self, case: &Case, verdict: &mut Verdict) {
-        let (cluster, after) = (self.context.survey.cluster, &self.isolated.world);
-        let workload = &cluster[case.id];
+        let after = &self.isolated.world;
         let replacement = |pod: PodId| PodToSchedule::replacing(after.model, pod, case.fix);
         let leaves_later = |&pod: &PodId| {
             let next = replacement(pod);
@@ -31,10 +31,8 @@ impl Judge<'_, '_> {
         let pods = || case.leaving.iter().chain(&verdict.leaving_later).copied();
         let doubts = pods().flat_map(|pod| filters::doubts(after, &replacement(pod))).unique();
         let mut unknowns: Vec<_> = doubts.map(Cause::Unmodelled).collect();
-        if workload.r#type == WorkloadType::Custom && !case.leaving.is_empty() {
-            unknowns.push(Cause::UnknownOperator);
-        }
         if !case.leaving.is_empty() {
+            unknowns.extend(recreation(after.model, case.id).and_then(Result::err));
             self.describe_the_move(case, verdict);
             self.judge_return(case, &replacement(case.leaving[0]), verdict);
         }
@@ -140,7 +138,7 @@ impl Judge<'_, '_> {
                 format!("at risk: in some orders of scheduling, {pods} ({cause})"),
             );
         }
-        let is_custom = after.model.cluster[stuck.template.workload].r#type == WorkloadType::Custom;
+        let is_custom = operators::is_unknown(after.model, stuck.template.workload);
         let is_in_doubt = !stuck.cause.is_certain()
             || filters::doubts(after, &stuck.template).iter().any(Doubt::voids_refusals)
             || (is_custom && !self.is_pinned(&stuck.template));
@@ -150,11 +148,13 @@ impl Judge<'_, '_> {
     fn judge_preemption(&self, case: &Case, effect: &WorkloadEffect, verdict: &mut Verdict) {
         let cluster = self.context.survey.cluster;
         let Some(by) = effect.preempted_by else { return };
-        let (outcome, end) = match cluster[case.id].r#type {
-            WorkloadType::Bare if effect.depends_on_order => (Outcome::Unknown, ", and nothing would recreate it"),
-            WorkloadType::Bare => (Outcome::Breaks, ", and nothing would recreate it"),
-            WorkloadType::Custom => (Outcome::Unknown, ", and how its operator replaces pods is not modelled"),
-            _ => (Outcome::Moves, ""),
+        let (outcome, end) = if operators::is_never_replaced(self.today.model, case.id) {
+            let outcome = if effect.depends_on_order { Outcome::Unknown } else { Outcome::Breaks };
+            (outcome, ", and nothing would recreate it")
+        } else if operators::is_unknown(self.today.model, case.id) {
+            (Outcome::Unknown, ", and how its operator replaces pods is not modelled")
+        } else {
+            (Outcome::Moves, "")
         };
         let reason = format!("it can be preempted by {}, which has a higher priority{end}", cluster[by].path());
         verdict.find(outcome, self.departure(When::NextRestart), reason);

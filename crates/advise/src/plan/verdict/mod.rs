@@ -3,10 +3,12 @@
 mod daemon_set;
 mod displaced;
 mod next_rollout;
+mod per_node;
 
 use std::collections::BTreeMap;
 
 use cluster::{Effect, PodId, Taint, WorkloadId, WorkloadType};
+use simulate::controllers::operators::is_per_node;
 use simulate::controllers::replacement_template;
 use simulate::scenario::isolation::Isolated;
 use simulate::scenario::next_rollout::RolloutSearch;
@@ -14,8 +16,8 @@ use simulate::{Cause, PodToSchedule, Stuck, TemplateFix, World, withstands};
 
 use super::forecast::PlanContext;
 use super::{Outcome, When};
-use crate::causes;
 use crate::explain::near_miss;
+use crate::{causes, operators};
 
 #[derive(Clone, Debug)]
 pub(super) struct Verdict {
@@ -103,7 +105,8 @@ impl<'j> Judge<'j, '_> {
         };
         match self.context.survey.cluster[case.id].r#type {
             WorkloadType::Static => {}
-            WorkloadType::Bare => self.judge_bare_pod(case, &mut verdict),
+            _ if operators::is_never_replaced(self.today.model, case.id) => self.judge_bare_pod(case, &mut verdict),
+            _ if is_per_node(self.today.model, case.id) => self.judge_per_node_pods(case, &mut verdict),
             WorkloadType::DaemonSet => self.judge_daemon_set(case, &mut verdict),
             _ => self.judge_departure(case, &mut verdict),
         }
@@ -124,6 +127,9 @@ impl<'j> Judge<'j, '_> {
         let has_changed = verdict.outcome != Outcome::Stays || verdict.ready_after != ready_today || gain.is_some();
         if verdict.reasons.is_empty() {
             verdict.reasons.extend(gain);
+        }
+        if verdict.outcome != Outcome::Stays {
+            verdict.reasons.extend(operators::basis(self.today.model, case.id));
         }
         (case.is_listed || has_changed).then_some(verdict)
     }

@@ -1,0 +1,43 @@
+//! Operators, charts, load balancers and upgrade agents.
+
+mod evictions;
+mod operators;
+
+use serde_json::{Value, json};
+use sketch::{WorkloadSketch, custom, local_volume, merge, pod};
+
+const LONGHORN: &str = "longhorn.io/v1beta2";
+
+/// An instance of CloudNativePG's cluster `db/pg`. The first is the primary.
+fn postgres(number: usize, node: &str) -> WorkloadSketch {
+    let instance = pod(&format!("db/pg-{number}")).on(&[node]).made_by("postgresql.cnpg.io/v1", "Cluster", "pg");
+    instance.pod_label("cnpg.io/instanceRole", if number == 1 { "primary" } else { "replica" })
+}
+
+/// A broker of pool `dual` of Strimzi's Kafka `kafka/events`.
+fn broker(number: usize, node: &str) -> WorkloadSketch {
+    let broker = pod(&format!("kafka/events-dual-{number}")).on(&[node]);
+    broker
+        .made_by("core.strimzi.io/v1beta2", "StrimziPodSet", "events-dual")
+        .pod_label("strimzi.io/kind", "Kafka")
+        .pod_label("strimzi.io/name", "events-kafka")
+        .pod_label("strimzi.io/pool-name", "dual")
+}
+
+fn instance_manager(node: &str) -> WorkloadSketch {
+    let name = format!("im-{node}");
+    pod(&format!("longhorn-system/{name}")).on(&[node]).made_by(LONGHORN, "InstanceManager", &name)
+}
+
+fn replica(volume: &str, node: &str) -> Value {
+    let spec = json!({"volumeName": volume, "nodeID": node, "healthyAt": "2026-01-01T00:00:00Z"});
+    custom(LONGHORN, "Replica", &format!("longhorn-system/{volume}-{node}"), json!({"spec": spec}))
+}
+
+/// A claim that is bound to a Longhorn volume.
+fn longhorn_volume(claim: &str) -> Vec<Value> {
+    let mut objects = local_volume(claim, "");
+    let csi = json!({"driver": "driver.longhorn.io", "volumeHandle": "data"});
+    merge(&mut objects[0], json!({"spec": {"hostPath": null, "nodeAffinity": null, "csi": csi}}));
+    objects
+}

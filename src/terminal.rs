@@ -35,7 +35,7 @@ enum DryRunFlag {
     None,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse().map(Duration::from_secs).ok().or_else(|| humantime::parse_duration(text).ok());
     parsed.filter(|duration| !duration.is_zero()).ok_or("write a time above zero, such as 90s or 5m")
 }

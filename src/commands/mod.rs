@@ -4,6 +4,7 @@ pub mod apply;
 pub mod check;
 pub mod completions;
 pub mod controller;
+pub mod drain;
 pub mod explain;
 pub mod export;
 pub mod link;

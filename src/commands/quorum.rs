@@ -44,7 +44,7 @@ pub struct Args {
     exit_code: bool,
 }
 
-/// The flag that `quorum` and `outage` share.
+/// The flag that `quorum`, `outage` and `drain` share.
 #[derive(clap::Args)]
 pub struct VoterFlags {
     /// The datastore's voters, where the cluster does not show them; NAME=ZONE for a machine that is no node

@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod check;
+pub mod drain;
 pub mod explain;
 pub mod export;
 mod heading;

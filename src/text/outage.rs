@@ -1,5 +1,5 @@
 use advise::outage::{Impact, Outage, Outcome, Scenario};
-use advise::quorum::Quorum;
+use advise::quorum::{AfterLoss, Quorum};
 use advise::words::{count, duration, some_of};
 use itertools::Itertools;
 
@@ -26,7 +26,10 @@ pub fn outage(page: &mut Page, outage: &Outage, is_brief: bool) {
 }
 
 pub fn quorum(scenario: &Scenario) -> String {
-    let after = &scenario.control_plane;
+    after_loss(&scenario.control_plane)
+}
+
+pub fn after_loss(after: &AfterLoss) -> String {
     let votes = after.voters_left.zip(after.voters).map(|(left, all)| format!("{left} of {all}"));
     match (after.quorum, votes) {
         (Quorum::Lost, Some(votes)) => format!("LOST, {votes}"),

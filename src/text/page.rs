@@ -8,7 +8,7 @@ use crate::invocation;
 /// Fixed, so that the same input gives the same bytes on any terminal.
 const WIDTH: usize = 110;
 /// A longer cell pushes its own row out, and not the whole column.
-const WIDEST_COLUMN: usize = 48;
+pub(super) const WIDEST_COLUMN: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {

@@ -14,7 +14,7 @@ pub fn and_more(page: &mut Page, rows: usize) {
 }
 
 /// A table row for each line, of which only the first has `head`.
-pub fn headed(mut head: [String; 2], lines: impl IntoIterator<Item = String>) -> Vec<Vec<String>> {
+pub fn headed<const N: usize>(mut head: [String; N], lines: impl IntoIterator<Item = String>) -> Vec<Vec<String>> {
     let lines = lines.into_iter().pad_using(1, |_| String::new());
-    lines.map(|line| std::mem::take(&mut head).into_iter().chain([line]).collect()).collect()
+    lines.map(|line| head.iter_mut().map(std::mem::take).chain([line]).collect()).collect()
 }

@@ -8,6 +8,7 @@ mod apply;
 mod check;
 mod connect;
 mod controller;
+mod drain;
 mod explain;
 mod export;
 mod export_warnings;

@@ -29,6 +29,9 @@ fn every_answer_matches_its_schema() {
         "explain data/postgres",
         "outage",
         "outage --zone rack-a --zone rack-b",
+        "drain",
+        "drain cp-2 cp-3 --exit-code",
+        "drain --rolling",
         "quorum --to 5",
         "quorum --layout 2,2,1",
         "export",
@@ -39,7 +42,7 @@ fn every_answer_matches_its_schema() {
         assert_valid(line.split(' ').next().unwrap(), &home.run(&format!("{line} --demo -o json")).json());
     }
     // Here nearly everything that can be null is.
-    for command in ["check", "plan", "explain", "outage", "quorum"] {
+    for command in ["check", "plan", "explain", "outage", "drain", "quorum"] {
         assert_valid(command, &run_on(&Sketch::with_nodes(0, 1), &format!("{command} -o json")).json());
     }
     assert_valid("finding-help", &home.run("check --explain blanket-toleration -o json").json());

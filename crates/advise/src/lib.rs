@@ -8,6 +8,7 @@ pub mod check;
 pub mod control_plane;
 pub mod controller;
 pub mod distribution;
+pub mod drain;
 pub mod explain;
 pub mod export;
 mod fix;

@@ -21,6 +21,18 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// The name that takes the fewest edits to reach from a mistyped one, unless it has nothing in common with it.
+pub fn nearest<'a, T: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = &'a T>) -> Option<&'a T> {
+    let typed = typed.to_lowercase();
+    let likeness = |name: &T| match name.as_ref().split('.').next() {
+        // A host's name, without its domain.
+        Some(host) if host == typed => 1.0,
+        _ => strsim::normalized_damerau_levenshtein(&typed, name.as_ref()),
+    };
+    let scored = names.into_iter().map(|name| (likeness(name), name)).filter(|(likeness, _)| *likeness > 0.0);
+    scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name)
+}
+
 /// An amount of a resource as Kubernetes users write it. CPU is given in thousandths.
 pub fn amount(resource: &str, value: i64) -> String {
     let trimmed = |value: f64| format!("{value:.2}").trim_end_matches('0').trim_end_matches('.').to_owned();

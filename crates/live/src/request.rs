@@ -54,6 +54,11 @@ impl RequestError {
             _ => None,
         }
     }
+
+    /// Whether the server may only be away for a while.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Status { code: 429 | 500.., .. })
+    }
 }
 
 enum Failure {

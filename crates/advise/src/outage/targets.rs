@@ -6,7 +6,7 @@ use cluster::{Cluster, LabelSelector, Node, NodeSet, Text};
 use itertools::Itertools;
 
 use super::OutageError;
-use crate::words::some_of;
+use crate::words::{nearest, some_of};
 
 /// All that is named is lost at once. With nothing named, each node and each zone is lost in turn.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +24,7 @@ impl Targets {
     }
 
     /// Each scenario's name and nodes.
-    pub(super) fn resolve(&self, cluster: &Cluster) -> Result<Vec<(String, NodeSet)>, OutageError> {
+    pub(crate) fn resolve(&self, cluster: &Cluster) -> Result<Vec<(String, NodeSet)>, OutageError> {
         if self.is_sweep() {
             return self.each_in_turn(cluster);
         }
@@ -88,6 +88,10 @@ fn no_such(what: &'static str, name: &str, valid: impl Iterator<Item = impl ToSt
         0 => "the cluster has none".to_owned(),
         1..=SHOWN => format!("choose from {}", valid.join(", ")),
         all => format!("choose from {} and {} more", valid[..SHOWN].join(", "), all - SHOWN),
+    };
+    let choices = match nearest(name, &valid) {
+        Some(nearest) => format!("{choices}. The nearest is {nearest}"),
+        None => choices,
     };
     OutageError::NoSuch { what, name: name.to_owned(), choices }
 }

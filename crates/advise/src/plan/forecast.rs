@@ -12,7 +12,7 @@ use crate::Survey;
 use crate::traffic::{Loss, Traffic};
 
 /// What all the forecasts of one plan share.
-pub(super) struct PlanContext<'a> {
+pub(crate) struct PlanContext<'a> {
     pub survey: &'a Survey<'a>,
     /// The nodes to isolate.
     pub nodes: NodeSet,
@@ -56,7 +56,7 @@ impl<'a> PlanContext<'a> {
         self.workers.iter().any(|node| self.survey.cluster[node].is_open())
     }
 
-    pub fn forecast(&self, taint: &Taint, fixes: &Fixes) -> Forecast<'a> {
+    pub(super) fn forecast(&self, taint: &Taint, fixes: &Fixes) -> Forecast<'a> {
         let isolated = isolate(&self.labelled, &self.nodes, taint, fixes);
         let verdicts = verdict::of_all(self, &isolated);
         let traffic = self.losses(&isolated, &verdicts);

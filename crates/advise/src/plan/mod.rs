@@ -19,14 +19,14 @@ use cluster::{Cluster, Edit, NodeId, NodeSet, Record, Text};
 use simulate::Model;
 
 pub use answer::*;
-pub(crate) use moves::awaits_an_update;
+pub(crate) use forecast::PlanContext;
+pub(crate) use moves::{awaits_an_update, choose, rehearse};
 pub use recheck::{DELETED, Recheck};
 pub use step::*;
 pub use unfinished::Unfinished;
 pub(crate) use unfinished::holdup;
 
 use self::blockers::Accepted;
-use self::forecast::PlanContext;
 use self::planner::Planner;
 use crate::journal::{Journal, JournalError};
 use crate::{NameError, Survey, WorkloadName};

@@ -67,7 +67,7 @@ pub(super) fn plan(
 }
 
 /// The step that moves these pods of a workload, or why there is none.
-pub(super) fn choose(
+pub(crate) fn choose(
     context: &PlanContext,
     id: WorkloadId,
     pods: &[PodId],
@@ -192,7 +192,7 @@ fn world_before_the_moves<'a>(context: &PlanContext<'a>, forecast: &Forecast) ->
 /// Why some new pod of the step might not run. Where all do, `world` is left as one order leaves it.
 ///
 /// Budgets are not asked here. The plan asks them first, and a live step hears from the server and tries again.
-pub(super) fn rehearse(world: &mut World, id: WorkloadId, step: &Step, pods: &[PodId]) -> Result<(), String> {
+pub(crate) fn rehearse(world: &mut World, id: WorkloadId, step: &Step, pods: &[PodId]) -> Result<(), String> {
     let in_turn = |&pod: &PodId| [Action::Delete(Pods::These(vec![pod.into()])), Action::Settle];
     let script = match step {
         Step::Restart(_) => vec![Action::Rollout(id)],

@@ -15,6 +15,8 @@ pub struct Effects {
     /// Each workload that some order touched.
     pub workloads: BTreeMap<WorkloadId, WorkloadEffect>,
     pub orders_tried: usize,
+    /// In how many of them some pod is never evicted.
+    pub orders_blocked: usize,
     /// The pods that are stuck in the one order that leaves most. Those of the workloads can be from different orders.
     pub most_stuck: Vec<Stuck>,
 }
@@ -35,6 +37,8 @@ pub struct WorkloadEffect {
     pub not_evicted_at_best: usize,
     /// What its operator does to let a pod be evicted.
     pub reaction: Option<Reaction>,
+    /// Whether the Eviction API refuses one of its pods in some order, if only at first.
+    pub waits_for_a_budget: bool,
     /// Why some of its pods are not replaced, or may not run again.
     pub causes: Vec<Cause>,
     pub preempted_by: Option<WorkloadId>,
@@ -69,6 +73,7 @@ impl WorkloadEffect {
         self.lowest_ready = self.lowest_ready.min(other.lowest_ready);
         self.stuck_at_best = self.stuck_at_best.min(other.stuck.len());
         self.not_evicted_at_best = self.not_evicted_at_best.min(other.not_evicted.len());
+        self.waits_for_a_budget |= other.waits_for_a_budget;
         self.preempted_by = self.preempted_by.or(other.preempted_by);
         self.reaction = self.reaction.or(other.reaction);
         self.stalls_in_every_order &= other.stall.is_some();
@@ -110,6 +115,7 @@ impl Effects {
     /// Adds one more order. `world` is as that order left it, and `ready_before` counts pods before the script.
     pub(super) fn add(&mut self, trace: Trace, world: &World, ready_before: impl Fn(WorkloadId) -> usize) {
         let mut others = of_one_order(trace, world);
+        self.orders_blocked += usize::from(others.values().any(|it| !it.not_evicted.is_empty()));
         if others.values().map(|it| it.stuck.len()).sum::<usize>() > self.most_stuck.len() {
             self.most_stuck = others.values().flat_map(|it| it.stuck.clone()).collect();
         }
@@ -137,6 +143,7 @@ fn of_one_order(trace: Trace, world: &World) -> BTreeMap<WorkloadId, WorkloadEff
             not_evicted_at_best: own.not_evicted.len(),
             not_evicted: own.not_evicted,
             reaction: own.reaction,
+            waits_for_a_budget: own.has_waited_for_a_budget,
             causes: own.causes,
             preempted_by: own.preempted_by,
             stalls_in_every_order: own.stall.is_some(),

@@ -127,3 +127,8 @@ impl Contest {
 pub(super) fn orders_of_rollouts(pods: usize) -> usize {
     if pods > MOST_COMPETING_PODS { 2 } else { (PLACEMENTS / 2 / pods.max(1)).clamp(ENOUGH_ORDERS, MOST_ORDERS / 2) }
 }
+
+/// How often a whole upgrade of a cluster with so many pods is played. Each drain of the first play is explored too.
+pub(super) fn plays_of_an_upgrade(pods: usize) -> usize {
+    (PLACEMENTS / pods.max(1)).clamp(1, MOST_ORDERS / 4)
+}

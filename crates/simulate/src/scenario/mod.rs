@@ -1,6 +1,7 @@
 //! What happens to a world: scripts of [`Action`]s, run under one [`Interleaving`] or explored under many.
 
 mod action;
+pub mod drain;
 mod effects;
 mod explore;
 mod interleaving;

@@ -102,11 +102,8 @@ impl<'r, 'm> Run<'r, 'm> {
     }
 
     fn select(&self, pods: &Pods) -> Vec<PodRef> {
-        let (world, cluster) = (&*self.world, self.world.model.cluster);
+        let world = &*self.world;
         let on = |nodes: &NodeSet| nodes.iter().flat_map(|node| world.pods_on(node)).collect_vec().into_iter();
-        let is_drained = |&pod: &PodRef| {
-            !matches!(cluster[world.pod(pod).workload].r#type, WorkloadType::DaemonSet | WorkloadType::Static)
-        };
         match pods {
             Pods::These(pods) => pods.clone(),
             Pods::Of(id, nodes) => {
@@ -115,7 +112,7 @@ impl<'r, 'm> Run<'r, 'm> {
             Pods::NotTolerating(nodes, taint) => on(nodes)
                 .filter(|&pod| world.state(pod) == State::Terminating || must_leave(world, pod, taint))
                 .collect(),
-            Pods::Drained(nodes) => on(nodes).filter(is_drained).collect(),
+            Pods::Drained(nodes) => super::drain::pods_to_evict(world, nodes),
         }
     }
 
@@ -221,6 +218,9 @@ impl<'r, 'm> Run<'r, 'm> {
             let arrivals = self.trace.arrivals.len();
             self.settle();
             self.trace.has_conflicts |= !refused.is_empty();
+            for &(pod, _) in &refused {
+                self.trace.touch(self.world, self.world.pod(pod).workload).has_waited_for_a_budget = true;
+            }
             if refused.is_empty() || (has_settled && arrivals == self.trace.arrivals.len()) {
                 for (pod, cause) in refused {
                     self.trace.touch(self.world, self.world.pod(pod).workload).not_evicted.push((pod, cause));

@@ -38,6 +38,8 @@ pub struct WorkloadTrace {
     pub not_evicted: Vec<(PodRef, Cause)>,
     /// What its operator did to let a pod be evicted.
     pub reaction: Option<Reaction>,
+    /// Whether the Eviction API refused one of its pods, if only at first.
+    pub has_waited_for_a_budget: bool,
     pub(super) pods_wanted: u64,
     /// The fewest nodes among which one of its pods could choose.
     pub(super) fewest_choices: usize,
@@ -93,6 +95,7 @@ impl Trace {
             pods_removed: 0,
             not_evicted: Vec::new(),
             reaction: None,
+            has_waited_for_a_budget: false,
             pods_wanted: 0,
             fewest_choices: usize::MAX,
         })

@@ -248,10 +248,13 @@ impl World<'_> {
     }
 
     pub fn pods_of(&self, workload: WorkloadId) -> impl Iterator<Item = PodRef> {
-        let own = &self.model.cluster[workload].pods;
+        let own = self.model.cluster[workload].pods.iter().map(|&pod| PodRef::from(pod));
+        self.bound(own).chain(self.created_pods_of(workload))
+    }
+
+    pub(crate) fn created_pods_of(&self, workload: WorkloadId) -> impl Iterator<Item = PodRef> {
         let batches = self.created.batches_of_workload.get(&workload).into_iter().flatten();
-        let created = batches.flat_map(|&batch| &self.created.batches[batch].pods).copied();
-        self.bound(own.iter().map(|&pod| PodRef::from(pod)).chain(created))
+        self.bound(batches.flat_map(|&batch| &self.created.batches[batch].pods).copied())
     }
 
     /// The workload's bound pods that are not being deleted.

@@ -138,6 +138,11 @@ impl<'m> World<'m> {
         self.log.len()
     }
 
+    /// Frees the log. Nothing that has happened so far can be rolled back.
+    pub(crate) fn forget_history(&mut self) {
+        self.log.clear();
+    }
+
     pub(crate) fn roll_back(&mut self, mark: usize) {
         while self.log.len() > mark {
             match self.log.pop().expect("the log is longer than the mark") {

@@ -1,0 +1,188 @@
+//! Words what a drain does to each workload, and says whether it completes.
+
+use cluster::{NodeSet, Text, WorkloadId};
+use itertools::Itertools;
+use simulate::api::eviction::EvictionRefusal;
+use simulate::scenario::drain::Drained;
+use simulate::{Cause, PodRef, State, Stuck, WorkloadEffect, World};
+
+use super::{Impact, Outcome, unblock};
+use crate::{Survey, causes, roles};
+
+const NEVER_CONFIRMED: &str =
+    "its node is unreachable and never confirms that the pod has stopped, so the drain waits for ever";
+const COMES_BACK: &str = "it tolerates the cordon, so its new pod can land on the same node and stop with it";
+const UNTIL_UNCORDONED: &str = "it runs again once the node is uncordoned";
+const WAITS_FOR_A_DOUBT: &str = "its budget waits for a replacement that may never turn ready";
+const ORDER_OF_EVICTION: &str = "how many of its pods are evicted depends on the order of eviction and scheduling";
+
+/// One drain, once everything has settled.
+pub(super) struct Aftermath<'a> {
+    pub survey: &'a Survey<'a>,
+    pub world: &'a World<'a>,
+    pub nodes: &'a NodeSet,
+    pub drained: &'a Drained,
+}
+
+impl Aftermath<'_> {
+    pub fn verdict(&self) -> (Option<bool>, Vec<Impact>) {
+        let Drained { effects, leaving, .. } = self.drained;
+        let is_changed = |&(&id, effect): &(&WorkloadId, &WorkloadEffect)| {
+            let before = self.drained.ready_before(id);
+            (effect.ready, effect.ready_at_best) != (before, before)
+                || effect.preempted_by.is_some()
+                || !effect.not_evicted.is_empty()
+        };
+        let changed = effects.workloads.iter().filter(is_changed).map(|(id, _)| id);
+        let mut impacts: Vec<_> = leaving.keys().merge(changed).dedup().map(|&id| self.impact(id)).collect();
+        impacts.sort_by_key(|it| (it.outcome, !it.holds_up));
+
+        // Under a shared budget, each order may leave the pod of another workload.
+        let is_certain = |(&id, effect): (&WorkloadId, &WorkloadEffect)| {
+            effect.not_evicted.is_empty() || !self.may_wait_in_vain(id, effect)
+        };
+        let always_leaves_a_pod =
+            effects.orders_blocked == effects.orders_tried && effects.workloads.iter().all(is_certain);
+        let completes = match always_leaves_a_pod || impacts.iter().any(|it| it.outcome == Outcome::Blocks) {
+            true => Some(false),
+            false => (!impacts.iter().any(|it| it.holds_up)).then_some(true),
+        };
+        (completes, impacts)
+    }
+
+    fn impact(&self, id: WorkloadId) -> Impact {
+        let (world, cluster) = (self.world, self.survey.cluster);
+        let (pods, ready_before) = (self.pods(id), self.drained.ready_before(id));
+        let untouched = WorkloadEffect::untouched(ready_before);
+        let effect = self.drained.effects.workloads.get(&id).unwrap_or(&untouched);
+        let stuck = effect.stall.as_ref().or(effect.first_stuck().filter(|stuck| stuck.replaces.is_some()));
+        let refusals = effect.not_evicted.iter().map(|(_, cause)| cause).unique().collect_vec();
+        let never_stops = pods.iter().any(|&(pod, _)| world.state(pod) == State::Terminating);
+        let moves_to: NodeSet = self.drained.destinations(world, id).collect();
+        let is_per_node = effect.causes.contains(&Cause::TiedToItsNode);
+
+        let (mut reasons, mut actions) = (Vec::new(), Vec::new());
+        for &refusal in &refusals {
+            reasons.push(causes::word(world, id, refusal));
+            actions.extend(unblock::smallest_change(self, id, refusal, stuck));
+        }
+        if never_stops {
+            reasons.push(NEVER_CONFIRMED.to_owned());
+            actions.extend(causes::remedy(&Cause::StaysTerminating, &cluster[id].namespace));
+        }
+        for cause in effect.causes.iter().filter(|&cause| !(never_stops && *cause == Cause::StaysTerminating)) {
+            reasons.push(causes::word(world, id, cause));
+            actions.extend(causes::remedy(cause, &cluster[id].namespace));
+        }
+        if let Some(stuck) = stuck {
+            let (pods, why) = (causes::stuck_pods(stuck, effect.stuck.len().max(1)), causes::why_stuck(world, stuck));
+            if self.is_pinned(stuck) {
+                reasons.push(format!("{pods}: {why}; {UNTIL_UNCORDONED}"));
+            } else {
+                reasons.push(format!("{pods}: {why}"));
+                actions.extend(causes::remedy(&stuck.cause, &cluster[id].namespace));
+            }
+        }
+        reasons.extend(effect.preempted_by.map(|by| format!("preempted by {}", cluster[by].path())));
+        reasons.extend(causes::gain(effect, ready_before));
+        if moves_to.overlaps(self.nodes) {
+            reasons.push(COMES_BACK.to_owned());
+        }
+
+        let is_in_doubt = self.is_in_doubt(effect);
+        let may_wait_in_vain = self.may_wait_in_vain(id, effect);
+        let evictions_vary = effect.not_evicted.len() != effect.not_evicted_at_best;
+        let is_at_risk = (effect.ready < ready_before && effect.higher_count().is_some())
+            || (stuck.is_some() && effect.stuck_at_best == 0 && !effect.stalls_in_every_order);
+        if evictions_vary {
+            reasons.push(ORDER_OF_EVICTION.to_owned());
+        } else if is_at_risk {
+            reasons.push(causes::DEPENDS_ON_ORDER.to_owned());
+        }
+        if may_wait_in_vain && effect.waits_for_a_budget {
+            reasons.push(WAITS_FOR_A_DOUBT.to_owned());
+        }
+
+        let were_ready = pods.iter().filter(|&&(_, state)| state == State::Ready).count();
+        let ready_after = if is_in_doubt { effect.ready.min(ready_before - were_ready) } else { effect.ready };
+        let ready_lowest = effect.lowest_ready.min(ready_before).min(ready_after);
+        // A pod that was not ready changes no count, but it can still be lost.
+        let loses_a_pod = stuck.is_some() || effect.causes.iter().any(is_never_replaced);
+        let outcome = match ready_after {
+            _ if never_stops || (!refusals.is_empty() && !evictions_vary && !may_wait_in_vain) => Outcome::Blocks,
+            _ if is_in_doubt || is_at_risk || evictions_vary || may_wait_in_vain => Outcome::Unknown,
+            0 if ready_before > 0 || loses_a_pod => Outcome::Down,
+            _ if ready_after < ready_before || loses_a_pod => Outcome::Reduced,
+            _ if ready_lowest == 0 && ready_before > 0 => Outcome::Gap,
+            _ => Outcome::Moves,
+        };
+        let evicted = || pods.iter().filter(|&&(pod, was)| was.is_running() && !world.state(pod).is_running());
+        let empty_dirs = evicted().flat_map(|&(pod, _)| world.pod(pod).spec.empty_dirs());
+        Impact {
+            workload: (&cluster[id]).into(),
+            outcome,
+            pods: pods.len(),
+            pods_left: effect.not_evicted.len(),
+            ready_before,
+            ready_lowest,
+            ready_after,
+            ready_at_best: effect.higher_count(),
+            holds_up: never_stops || !refusals.is_empty() || may_wait_in_vain,
+            budgets: refusals.iter().flat_map(|cause| budgets_in(cause)).cloned().sorted().dedup().collect(),
+            moves_to: cluster.node_names(&moves_to),
+            loses_empty_dirs: empty_dirs.map(|volume| volume.name.clone()).sorted().dedup().collect(),
+            leaves_data: evicted().find_map(|&(pod, _)| self.data_left_behind(pod, &moves_to)),
+            reasons: reasons.into_iter().unique().collect(),
+            actions: actions.into_iter().unique().collect(),
+            is_per_node,
+        }
+    }
+
+    pub fn pods(&self, id: WorkloadId) -> &[(PodRef, State)] {
+        self.drained.leaving.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_pinned(&self, stuck: &Stuck) -> bool {
+        causes::is_pinned(self.world, &stuck.template, self.nodes)
+    }
+
+    /// Whether the model cannot tell if its new pods run. One that certainly has no node stays without one.
+    fn is_in_doubt(&self, effect: &WorkloadEffect) -> bool {
+        let stuck = effect.first_stuck();
+        let causes = effect.causes.iter().filter(|cause| !matches!(cause, Cause::BudgetScaleUnknown(_)));
+        let voids_refusals = |cause: &Cause| matches!(cause, Cause::Unmodelled(doubt) if doubt.voids_refusals());
+        !causes.chain(stuck.map(|it| &it.cause)).all(Cause::is_certain)
+            && (!stuck.is_some_and(|it| self.is_pinned(it)) || effect.causes.iter().any(voids_refusals))
+    }
+
+    /// Whether it is a guess that its budget lets its pods go, or that it does not.
+    fn may_wait_in_vain(&self, id: WorkloadId, effect: &WorkloadEffect) -> bool {
+        let budgets = |id| self.pods(id).iter().flat_map(|&(pod, _)| self.world.budgets_of(pod));
+        let shares_a_budget =
+            |other| other == id || budgets(other).any(|theirs| budgets(id).any(|own| std::ptr::eq(own, theirs)));
+        let mut effects = self.drained.effects.workloads.iter();
+        effect.causes.iter().any(|cause| matches!(cause, Cause::BudgetScaleUnknown(_)))
+            || (effect.waits_for_a_budget
+                && effects.any(|(&other, theirs)| self.is_in_doubt(theirs) && shares_a_budget(other)))
+    }
+
+    fn data_left_behind(&self, pod: PodRef, moves_to: &NodeSet) -> Option<String> {
+        let (cluster, id) = (self.survey.cluster, self.world.id_of(pod)?);
+        if moves_to.is_subset_of(self.nodes) || cluster[id].spec.host_paths().next().is_none() {
+            return None;
+        }
+        roles::data_on_the_node(cluster, &cluster[id], self.survey.is_add_on(&cluster[cluster.workload_of(id)]))
+    }
+}
+
+fn is_never_replaced(cause: &Cause) -> bool {
+    matches!(cause, Cause::NoController | Cause::JobFails | Cause::TiedToItsNode)
+}
+
+fn budgets_in(cause: &Cause) -> &[Text] {
+    match cause {
+        Cause::EvictionRefused(EvictionRefusal::SeveralBudgets(names)) => names,
+        Cause::EvictionRefused(EvictionRefusal::Budget { name, .. }) => std::slice::from_ref(name),
+        _ => &[],
+    }
+}

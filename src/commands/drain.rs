@@ -1,0 +1,135 @@
+use std::mem::ManuallyDrop;
+use std::num::NonZeroUsize;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use advise::drain::{Drain, Request};
+use advise::outage::Targets;
+use advise::{Policy, Survey, WorkloadName};
+use anyhow::{Result, ensure};
+use clap::ArgGroup;
+use cluster::LabelSelector;
+use live::RequestError;
+
+use super::quorum::VoterFlags;
+use crate::cli::Globals;
+use crate::output::{self, Document};
+use crate::source::Loaded;
+use crate::terminal::duration;
+use crate::text::drain::View;
+use crate::text::{Page, Tone};
+use crate::{Answer, progress, text};
+
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+/// Say what draining nodes would do, or whether an upgrade gets through; with no node named, each in turn
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  quarterdeck drain --demo
+  quarterdeck drain cp-3 --demo
+  quarterdeck drain --rolling --max-unavailable 2 --demo
+  quarterdeck drain worker-2 --exit-code --wait 10m")]
+#[command(group = ArgGroup::new("targets").multiple(true))]
+pub struct Args {
+    /// The nodes to drain together
+    #[arg(value_name = "NODE", group = "targets", value_delimiter = ',')]
+    nodes: Vec<String>,
+    /// Every node of this zone (repeatable)
+    #[arg(long, value_name = "NAME", group = "targets", value_delimiter = ',')]
+    zone: Vec<String>,
+    /// The nodes with these labels
+    #[arg(short = 'l', long, value_name = "SELECTOR", group = "targets")]
+    selector: Option<LabelSelector>,
+    /// Play an upgrade of every node, or of those named: the control plane one by one, and then the workers
+    #[arg(long)]
+    rolling: bool,
+    /// How many workers go at once [default: 1]
+    #[arg(long, value_name = "N", requires = "rolling", value_parser = batch_size, allow_negative_numbers = true)]
+    max_unavailable: Option<NonZeroUsize>,
+    /// Exit with status 1 if the named nodes may not go now; otherwise, if some drain is stuck or leaves a workload down
+    #[arg(long)]
+    exit_code: bool,
+    /// Look again until the nodes may go, for at most this long
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(requires_all = ["exit_code", "targets"], conflicts_with = "rolling")]
+    wait: Option<Duration>,
+    /// This workload may go down, or be unready: NAMESPACE/NAME or KIND/NAMESPACE/NAME (repeatable)
+    #[arg(long, value_name = "WORKLOAD", value_delimiter = ',')]
+    accept: Vec<WorkloadName>,
+    /// In a sweep or an upgrade, show every drain in full
+    #[arg(long)]
+    verbose: bool,
+    #[command(flatten)]
+    voters: VoterFlags,
+}
+
+fn batch_size(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "write a whole number of nodes, from 1 up")
+}
+
+impl Args {
+    fn request(&self) -> Request {
+        let (nodes, zones, selector) = (self.nodes.clone(), self.zone.clone(), self.selector.clone());
+        Request {
+            targets: Targets { nodes, zones, selector, by: None },
+            rolling: self.rolling.then(|| self.max_unavailable.map_or(1, NonZeroUsize::get)),
+            gate: self.exit_code,
+            accepted: self.accept.clone(),
+            voters: self.voters.voters(),
+        }
+    }
+}
+
+pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
+    let (policy, request) = (globals.load_policy()?, args.request());
+    let source = match args.wait {
+        Some(limit) => wait_for_the_gate(globals, &policy, &request, limit)?,
+        None => globals.source.load()?,
+    };
+    let survey = Survey::new(&source.cluster, &policy);
+    let document = Document::new("Drain", Some(&survey), judge(&survey, &request)?);
+    let flags = [globals.flags_for_apply(), args.accept.iter().map(|name| format!("--accept={name}")).collect()];
+    let view = View { is_brief: !args.verbose, is_sweep: request.targets.is_sweep(), flags: &flags.concat() };
+    document.print(globals.output, |page, drain| {
+        text::heading(page, &survey, &source.name);
+        text::drain::drain(page, drain, view);
+        text::not_checked(page, &survey);
+    })?;
+    Ok(Answer::no_if(args.exit_code && document.body.is_no(&request)))
+}
+
+fn judge(survey: &Survey, request: &Request) -> Result<Drain> {
+    let done = AtomicUsize::new(0);
+    Ok(progress::during(
+        || format!("Simulating: {} drains done", done.load(Relaxed)),
+        || advise::drain::drain(survey, request, || _ = done.fetch_add(1, Relaxed)),
+    )?)
+}
+
+/// The cluster once the nodes may go, or as it is when the time is up. The API may be away while the last node reboots.
+fn wait_for_the_gate(globals: &Globals, policy: &Policy, request: &Request, limit: Duration) -> Result<Loaded> {
+    ensure!(globals.source.is_live(), "--wait watches a live cluster, so it takes neither -f nor --demo");
+    let (started, mut shown) = (Instant::now(), String::new());
+    loop {
+        let loaded = globals.source.load();
+        let holdup = match &loaded {
+            Ok(source) => {
+                let gate = judge(&Survey::new(&source.cluster, policy), request)?.gate;
+                gate.and_then(|gate| gate.reasons.into_iter().next())
+            }
+            Err(error) => error.downcast_ref::<RequestError>().filter(|it| it.may_pass()).map(ToString::to_string),
+        };
+        let left = limit.saturating_sub(started.elapsed());
+        let Some(holdup) = holdup.filter(|_| !left.is_zero()) else { return loaded };
+        drop(loaded.map(|source| ManuallyDrop::into_inner(source.cluster)));
+        if holdup != shown {
+            let mut page = Page::default();
+            page.styled(Tone::Faint, format!("waiting   {holdup}"));
+            output::tell(page);
+            shown = holdup;
+        }
+        std::thread::sleep((started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).min(left));
+    }
+}

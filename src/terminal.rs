@@ -1,4 +1,4 @@
-//! The operator of `apply` and `undo`: their flags, the question, Ctrl-C, and progress on stderr.
+//! The operator of the commands that write: their flags, the question, Ctrl-C, and progress on stderr.
 
 use std::cell::Cell;
 use std::io::IsTerminal;
@@ -14,7 +14,7 @@ use crate::output::{self, Format};
 use crate::text::{self, Page};
 use crate::{signals, source};
 
-/// The flags that `apply` and `undo` share.
+/// The flags that `apply`, `undo` and `drain --apply` share.
 #[derive(clap::Args)]
 pub struct WriteFlags {
     /// Do not ask; needed where there is no terminal

@@ -1,39 +1,44 @@
+use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use advise::drain::{Drain, Request};
+use advise::drain::{Drain, MovePlan, Request};
 use advise::outage::Targets;
 use advise::{Policy, Survey, WorkloadName};
 use anyhow::{Result, ensure};
 use clap::ArgGroup;
 use cluster::LabelSelector;
 use live::RequestError;
+use live::drain::Job;
 
 use super::quorum::VoterFlags;
 use crate::cli::Globals;
 use crate::output::{self, Document};
-use crate::source::Loaded;
-use crate::terminal::duration;
+use crate::source::{Loaded, block_on};
+use crate::terminal::{Terminal, WriteFlags, duration};
 use crate::text::drain::View;
+use crate::text::drain::applied::{self, Invocation};
 use crate::text::{Page, Tone};
 use crate::{Answer, progress, text};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
-/// Say what draining nodes would do, or whether an upgrade gets through; with no node named, each in turn
+/// Say what draining nodes would do, or whether an upgrade gets through; with --apply, drain them
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   quarterdeck drain --demo
   quarterdeck drain cp-3 --demo
   quarterdeck drain --rolling --max-unavailable 2 --demo
-  quarterdeck drain worker-2 --exit-code --wait 10m")]
+  quarterdeck drain worker-2 --exit-code --wait 10m
+  quarterdeck drain worker-2 --apply --accept data/cache")]
+#[command(mut_args(only_with_apply))]
 #[command(group = ArgGroup::new("targets").multiple(true))]
 pub struct Args {
-    /// The nodes to drain together
+    /// The nodes to drain together; with none, each in turn
     #[arg(value_name = "NODE", group = "targets", value_delimiter = ',')]
     nodes: Vec<String>,
     /// Every node of this zone (repeatable)
@@ -63,6 +68,15 @@ pub struct Args {
     verbose: bool,
     #[command(flatten)]
     voters: VoterFlags,
+    /// Cordon the nodes of a live cluster and move their pods, the new one first wherever that can be done
+    #[arg(long, requires = "targets", conflicts_with_all = ["rolling", "exit_code", "wait"], help_heading = "Draining")]
+    apply: bool,
+    #[command(flatten, next_help_heading = "Draining")]
+    write: WriteFlags,
+}
+
+fn only_with_apply(flag: clap::Arg) -> clap::Arg {
+    if matches!(flag.get_id().as_str(), "yes" | "dry_run" | "timeout") { flag.requires("apply") } else { flag }
 }
 
 fn batch_size(text: &str) -> Result<NonZeroUsize, &'static str> {
@@ -80,18 +94,26 @@ impl Args {
             voters: self.voters.voters(),
         }
     }
+
+    /// The flags that a suggested `drain --apply` repeats.
+    fn flags(&self, globals: &Globals) -> Vec<String> {
+        let accepted = self.accept.iter().map(|name| format!("--accept={name}"));
+        globals.flags_for_apply().into_iter().chain(accepted).collect()
+    }
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let (policy, request) = (globals.load_policy()?, args.request());
+    if args.apply {
+        return apply(&args, globals, &Job { policy, request });
+    }
     let source = match args.wait {
         Some(limit) => wait_for_the_gate(globals, &policy, &request, limit)?,
         None => globals.source.load()?,
     };
     let survey = Survey::new(&source.cluster, &policy);
     let document = Document::new("Drain", Some(&survey), judge(&survey, &request)?);
-    let flags = [globals.flags_for_apply(), args.accept.iter().map(|name| format!("--accept={name}")).collect()];
-    let view = View { is_brief: !args.verbose, is_sweep: request.targets.is_sweep(), flags: &flags.concat() };
+    let view = View { is_brief: !args.verbose, is_sweep: request.targets.is_sweep(), flags: &args.flags(globals) };
     document.print(globals.output, |page, drain| {
         text::heading(page, &survey, &source.name);
         text::drain::drain(page, drain, view);
@@ -100,7 +122,31 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     Ok(Answer::no_if(args.exit_code && document.body.is_no(&request)))
 }
 
-fn judge(survey: &Survey, request: &Request) -> Result<Drain> {
+fn apply(args: &Args, globals: &Globals, job: &Job) -> Result<Answer> {
+    let terminal = Terminal::new(&args.write, globals.output)?;
+    let (connection, kubectl_flags) = (globals.source.connect()?, &globals.source.flags());
+    let show = |survey: &Survey, plan: &MovePlan| {
+        let mut page = Page::default();
+        applied::proposal(&mut page, survey, &connection.name(), plan);
+        terminal.show(page);
+    };
+    let reached = RefCell::default();
+    let (report, cluster) = block_on(async {
+        live::drain::drain(&connection, job, terminal.options, &terminal, &show, &reached).await.map_err(|error| {
+            let mut page = Page::default();
+            applied::stop(&mut page, &reached.borrow(), kubectl_flags);
+            terminal.explain(error, &page.finish())
+        })
+    })?;
+    let survey = Survey::new(&cluster, &job.policy);
+    let document = Document::new("DrainApply", Some(&survey), report);
+    let (source, flags) = (&connection.name(), &args.flags(globals));
+    let invocation = Invocation { source, dry_run: terminal.options.dry_run, flags, kubectl_flags };
+    document.print(globals.output, |page, report| applied::report(page, &survey, report, invocation))?;
+    Ok(Answer::no_if(document.body.result.is_no()))
+}
+
+pub fn judge(survey: &Survey, request: &Request) -> Result<Drain> {
     let done = AtomicUsize::new(0);
     Ok(progress::during(
         || format!("Simulating: {} drains done", done.load(Relaxed)),

@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use advise::{Survey, check, outage, plan, quorum};
+use advise::{Survey, check, drain, outage, plan, quorum};
 use anyhow::{Result, ensure};
 
 use super::plan::PlanFlags;
@@ -13,7 +13,9 @@ use crate::report::{self, Answers};
 use crate::text::{self, Page};
 use crate::{Answer, progress, whole_file};
 
-/// Write the plan, the findings, the outages and the quorum as one HTML page, for a change review
+const MOST_NODES_TO_UPGRADE: usize = 100;
+
+/// Write the plan, the findings, the outages, the drains and the quorum as one HTML page, for a change review
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   quarterdeck report --demo --out report.html
@@ -62,6 +64,9 @@ fn html(args: &Args, globals: &Globals) -> Result<String> {
             || outage::outage(survey, &request, || _ = scenarios.fetch_add(1, Relaxed)),
         )
     };
+    let drains = |rolling| {
+        super::drain::judge(&today, &drain::Request { rolling, voters: args.voters.voters(), ..Default::default() })
+    };
     let verb = if globals.source.is_live() { "apply" } else { "plan" };
     report::render(&Answers {
         source: &source.name,
@@ -70,6 +75,8 @@ fn html(args: &Args, globals: &Globals) -> Result<String> {
         quorum: quorum::report(&today, &quorum::Request { voters: args.voters.voters(), ..Default::default() })?,
         outages_today: sweep(&today)?,
         outages_isolated: isolated.as_ref().map(sweep).transpose()?,
+        drains: drains(None)?,
+        upgrade: (source.cluster.nodes.len() <= MOST_NODES_TO_UPGRADE).then(|| drains(Some(1))).transpose()?,
         isolated: isolated.as_ref().map(|survey| survey.cluster),
         today: &today,
         plan,

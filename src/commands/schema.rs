@@ -14,7 +14,7 @@ use crate::output::{self, API_VERSION, Document};
   quarterdeck schema policy > policy.schema.json
   quarterdeck schema plan")]
 pub struct Args {
-    /// The policy file, or a command; finding-help is for check --explain
+    /// The policy file, or a command; finding-help is for check --explain, and drain-apply for drain --apply
     name: Name,
 }
 
@@ -27,6 +27,7 @@ enum Name {
     Explain,
     Outage,
     Drain,
+    DrainApply,
     Quorum,
     Export,
     Apply,
@@ -42,6 +43,7 @@ pub fn run(args: Args) -> Result<Answer> {
         Name::Explain => answer::<advise::explain::Explanation>("Explanation"),
         Name::Outage => answer::<advise::outage::Outage>("Outage"),
         Name::Drain => answer::<advise::drain::Drain>("Drain"),
+        Name::DrainApply => answer::<live::drain::Report>("DrainApply"),
         Name::Quorum => answer::<advise::quorum::Report>("Quorum"),
         Name::Export => answer::<advise::export::Export>("Export"),
         Name::Apply => answer::<live::apply::Report>("Apply"),

@@ -3,11 +3,13 @@
 //! Each module picks what its section shows, and `templates/` lays that out. askama escapes every value.
 
 mod changes;
+mod drains;
 mod map;
 mod matrix;
 mod parts;
 mod verdict;
 
+use advise::drain::Drain;
 use advise::outage::Outage;
 use advise::plan::Plan;
 use advise::{Survey, check, quorum, words};
@@ -35,6 +37,9 @@ pub struct Answers<'a> {
     pub check: check::Report,
     pub outages_today: Outage,
     pub outages_isolated: Option<Outage>,
+    pub drains: Drain,
+    /// `None` for a cluster so large that it would hold the page up.
+    pub upgrade: Option<Drain>,
     pub quorum: quorum::Report,
 }
 
@@ -50,6 +55,8 @@ struct Report<'a> {
     maps: Vec<Map>,
     changes: Changes<'a>,
     matrices: Vec<Matrix<'a>>,
+    drains: Few<drains::Row<'a>>,
+    upgrade: Option<(Tone, String)>,
     voters_with_no_zone: Vec<&'a quorum::Member>,
 }
 
@@ -67,6 +74,8 @@ pub fn render(answers: &Answers) -> Result<String> {
         maps: map::before_and_after(answers.today, answers.isolated, &answers.plan),
         changes: Changes::new(&answers.plan),
         matrices: [Matrix::new("Today", &answers.outages_today)].into_iter().chain(isolated).collect(),
+        drains: drains::rows(&answers.drains),
+        upgrade: answers.upgrade.as_ref().and_then(drains::upgrade),
         voters_with_no_zone: voters.filter(|voter| voter.zone.is_none()).collect(),
     };
     // Characters that hide or reverse text are spelled out, as on a terminal.

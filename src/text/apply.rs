@@ -34,6 +34,7 @@ pub fn progress(page: &mut Page, progress: Progress, is_dry_run: bool) {
         Progress::WaitingForTurn { holder } => waiting(format!("for another run to end: {holder}")),
         Progress::Resuming(workload) => waiting(format!("for {}, which an earlier run changed", workload.path())),
         Progress::Replacing { workload, state } => waiting(format!("{}: {state}", workload.path())),
+        Progress::HeldUp(reason) => waiting(reason.to_owned()),
         Progress::JournalRestored => {
             page.tagged(Tone::Warning, "restored ", "the journal, which something deleted during this run");
         }
@@ -59,6 +60,8 @@ fn told(action: &Action) -> (&'static str, String) {
             ("moved", format!("{ready}/{desired} ready, {} -> {}", some_of(from), some_of(to)))
         }
         Action::Skipped { reason } => ("skipped", reason.clone()),
+        Action::Cordoned => ("cordoned", "it takes no new pod".to_owned()),
+        Action::Evicted { pod } => ("evicted", format!("pod {pod}")),
         Action::Reverted { change } => ("removed", change.clone()),
     }
 }

@@ -8,6 +8,7 @@ mod apply;
 mod connect;
 mod controller;
 mod differential;
+mod drain;
 mod etcd_quorum;
 mod export;
 mod input;

@@ -3,7 +3,7 @@
 use cluster::{Text, WorkloadId, WorkloadType};
 use simulate::Model;
 use simulate::api::eviction::Hold;
-use simulate::controllers::operators::{self, Recreation};
+use simulate::controllers::operators::{self, Reaction, Recreation};
 
 /// What an answer about this workload rests on, where its pods come from no built-in controller.
 pub(crate) fn basis(model: &Model, id: WorkloadId) -> Option<String> {
@@ -28,6 +28,23 @@ pub(crate) fn is_unknown(model: &Model, id: WorkloadId) -> bool {
 /// Whether a deleted pod is gone for good.
 pub(crate) fn is_never_replaced(model: &Model, id: WorkloadId) -> bool {
     model.cluster[id].r#type == WorkloadType::Bare || operators::recreation(model, id) == Some(Ok(Recreation::Never))
+}
+
+/// What an operator does so that a pod can be evicted.
+pub(crate) fn reaction(reaction: Reaction) -> &'static str {
+    match reaction {
+        Reaction::Switchover => "after the cordon its operator switches over to a replica, which clears its budget",
+        Reaction::BudgetRemoved { has_read_replicas: true } => "Longhorn drops its budget once the volumes have left",
+        Reaction::BudgetRemoved { has_read_replicas: false } => {
+            "Longhorn drops its budget once the volumes have left, if each has a replica elsewhere; that is assumed, as \
+             its replicas are not in the input"
+        }
+        Reaction::LiveMigration => "KubeVirt migrates the machine while it runs",
+        Reaction::RolledByOperator => {
+            "the Drain Cleaner denies the eviction and has the pod restarted, so kubectl may need a second run"
+        }
+        Reaction::WholeFailureDomain => "Rook lets the other OSDs of its failure domain follow",
+    }
 }
 
 pub(crate) fn hold(budget: Option<&Text>, hold: &Hold) -> String {

@@ -65,6 +65,15 @@ pub fn shell_word(text: &str) -> String {
     }
 }
 
+/// `drain --apply`, with nodes and flags that are shell words already. No name may pass for a flag.
+pub fn drain_command(nodes: &[String], flags: impl IntoIterator<Item = String>) -> String {
+    let flags = ["--apply".to_owned()].into_iter().chain(flags).join(" ");
+    match nodes.iter().all(|node| node.starts_with(|letter: char| letter.is_ascii_alphanumeric())) {
+        true => format!("quarterdeck drain {} {flags}", nodes.join(" ")),
+        false => format!("quarterdeck drain {flags} -- {}", nodes.join(" ")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 pub mod apply;
 mod connect;
 pub mod controller;
+pub mod drain;
 mod list;
 mod request;
 pub mod session;

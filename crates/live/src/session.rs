@@ -1,4 +1,4 @@
-//! What `apply` and `undo` share: the person who runs them, and the turn that they take.
+//! What `apply`, `undo` and `drain --apply` share: the person who runs them, and the turn that they take.
 
 use std::time::Duration;
 
@@ -27,6 +27,8 @@ pub enum Progress<'a> {
         workload: &'a ObjectRef,
         state: &'a str,
     },
+    /// Why a drain's next step cannot be taken yet.
+    HeldUp(&'a str),
     /// Someone deleted the journal during the run, and it has been written again.
     JournalRestored,
     /// The first change is about to be made.

@@ -1,11 +1,13 @@
 //! The answers of `drain`.
 
+pub mod applied;
 mod rolling;
 mod scenario;
 
 use advise::drain::{Drain, Gate, Scenario};
 use advise::words::{count, some_of};
 
+pub use rolling::upgrade_verdict;
 pub use scenario::{summary, verdict};
 
 use super::outage::after_loss;

@@ -9,21 +9,28 @@ use crate::text::apply::list;
 use crate::text::rows::MOST_ROWS;
 use crate::text::{Page, Tone};
 
-pub fn upgrade(page: &mut Page, rolling: &Rolling, scenarios: &[Scenario], is_brief: bool) {
-    let culprit = scenarios.iter().position(|it| it.completes != Some(true) || it.costs_the_quorum);
+/// The first step that is stuck, may be, or costs the quorum.
+fn culprit(scenarios: &[Scenario]) -> Option<usize> {
+    scenarios.iter().position(|it| it.completes != Some(true) || it.costs_the_quorum)
+}
+
+/// The two parts of a sentence that begins "The upgrade".
+pub fn upgrade_verdict(rolling: &Rolling, scenarios: &[Scenario]) -> (Tone, &'static str, String) {
     let pace = format!("{} at a time", count(rolling.max_unavailable, "worker"));
-    let (tone, lead, text) = match culprit.map(|index| (index + 1, &scenarios[index])) {
-        None => (Tone::Good, "THE UPGRADE GETS THROUGH ", format!("in {}, {pace}.", count(scenarios.len(), "step"))),
-        Some((step, scenario)) => {
-            let (tone, lead) = match scenario.completes {
-                _ if scenario.costs_the_quorum => (Tone::Bad, "THE UPGRADE STOPS THE CONTROL PLANE "),
-                Some(_) => (Tone::Bad, "THE UPGRADE IS STUCK "),
-                None => (Tone::Warning, "THE UPGRADE MAY BE STUCK "),
-            };
-            (tone, lead, format!("at step {step}, {}, with {pace}.", some_of(&scenario.nodes)))
-        }
+    let Some(index) = culprit(scenarios) else {
+        return (Tone::Good, "gets through", format!("in {}, {pace}.", count(scenarios.len(), "step")));
     };
-    page.tagged_paragraph(tone, lead, text);
+    let (tone, verdict) = match scenarios[index].completes {
+        _ if scenarios[index].costs_the_quorum => (Tone::Bad, "stops the control plane"),
+        Some(_) => (Tone::Bad, "is stuck"),
+        None => (Tone::Warning, "may be stuck"),
+    };
+    (tone, verdict, format!("at step {}, {}, with {pace}.", index + 1, some_of(&scenarios[index].nodes)))
+}
+
+pub fn upgrade(page: &mut Page, rolling: &Rolling, scenarios: &[Scenario], is_brief: bool) {
+    let (tone, verdict, rest) = upgrade_verdict(rolling, scenarios);
+    page.tagged_paragraph(tone, &format!("THE UPGRADE {} ", verdict.to_uppercase()), rest);
     let down = scenarios.iter().flat_map(|it| &it.workloads).filter(|it| it.may_stay_down());
     list(page, Tone::Bad, "Down on the way: ", down.map(|it| it.workload.path()).unique());
     list(
@@ -45,7 +52,7 @@ pub fn upgrade(page: &mut Page, rolling: &Rolling, scenarios: &[Scenario], is_br
             steps.sort_by_key(|(_, it)| std::cmp::Reverse(it.severity()));
         }
         super::table(page, "STEP", steps);
-        culprit.iter().for_each(|&index| scenario::in_full(page, &scenarios[index]));
+        culprit(scenarios).iter().for_each(|&index| scenario::in_full(page, &scenarios[index]));
     } else {
         scenarios.iter().for_each(|each| scenario::in_full(page, each));
     }

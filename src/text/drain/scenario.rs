@@ -1,7 +1,7 @@
 //! One drain.
 
 use advise::drain::{Impact, MovePlan, Outcome, Scenario};
-use advise::words::{count, shell_word, some_of};
+use advise::words::{count, drain_command, shell_word, some_of};
 use itertools::Itertools;
 
 use crate::text::apply::list;
@@ -60,7 +60,7 @@ pub fn in_full(page: &mut Page, scenario: &Scenario) {
         "DRAIN ",
         format!("{nodes}: {end}. Quorum once switched off: {quorum}."),
     );
-    impacts(page, &scenario.workloads);
+    impacts(page, scenario.workloads.iter());
     traffic::losses(page, &scenario.traffic);
     page.gap();
     losses(page, &scenario.workloads);
@@ -69,9 +69,9 @@ pub fn in_full(page: &mut Page, scenario: &Scenario) {
     }
 }
 
-pub fn impacts(page: &mut Page, impacts: &[Impact]) {
+pub fn impacts<'a>(page: &mut Page, impacts: impl Iterator<Item = &'a Impact> + Clone) {
     for (outcome, tone, _, title) in SECTIONS {
-        let members = impacts.iter().filter(|it| it.outcome == outcome && it.is_missed()).collect_vec();
+        let members = impacts.clone().filter(|it| it.outcome == outcome && it.is_missed()).collect_vec();
         if !members.is_empty() {
             page.gap();
             page.tagged(tone, title, "(ready pods before -> lowest -> after)");
@@ -88,8 +88,12 @@ pub fn losses(page: &mut Page, impacts: &[Impact]) {
     list(page, Tone::Warning, "emptyDir volumes lost: ", with_empty_dirs.map(named));
     let data = impacts.iter().filter_map(|it| Some(format!("{} ({})", it.workload.path(), it.leaves_data.as_ref()?)));
     list(page, Tone::Warning, "Data that stays behind on the node: ", data);
-    let per_node = impacts.iter().filter(|it| !it.is_missed());
-    list(page, Tone::Faint, "Serving only their own node, and back with it: ", per_node.map(|it| it.workload.path()));
+    for impact in impacts.iter().filter(|it| !it.is_missed()).take(MOST_ROWS) {
+        page.paragraph(
+            "* ",
+            format!("{} is away with the node: {}.", impact.workload.path(), impact.reasons.join("; ")),
+        );
+    }
 }
 
 fn rows(impact: &Impact) -> Vec<Vec<String>> {
@@ -137,7 +141,6 @@ pub fn offer_to_accept(page: &mut Page, plan: &MovePlan, flags: &[String]) {
 }
 
 fn command(plan: &MovePlan, flags: &[String]) -> String {
-    let nodes = plan.nodes.iter().map(|node| shell_word(node));
-    let flags = flags.iter().map(|flag| shell_word(flag));
-    format!("quarterdeck drain {}", nodes.chain(["--apply".to_owned()]).chain(flags).join(" "))
+    let nodes = plan.nodes.iter().map(|node| shell_word(node)).collect_vec();
+    drain_command(&nodes, flags.iter().map(|flag| shell_word(flag)))
 }

@@ -8,6 +8,7 @@ use simulate::{Action, Cause, Model, Pods, WorkloadEffect, World, explore};
 use sketch::{Sketch, budget, custom, deployment, local_volume, merge, pod, stateful_set, webhook};
 
 use super::{LONGHORN, broker, instance_manager, longhorn_volume, postgres, replica};
+use crate::support::{named, run_on};
 
 /// What draining these nodes in turn does to one workload. A name after `+` is uncordoned instead.
 fn drained(sketch: &Sketch, nodes: &[&str], workload: &str) -> WorkloadEffect {
@@ -148,4 +149,24 @@ fn zalandos_master_is_held_for_a_reason_that_is_not_certain() {
     let spilo = spilo.pod_label("cluster-name", "acid").pod_label("spilo-role", "master");
     let sketch = Sketch::with_nodes(0, 2).with(spilo).with(budget("db/acid", 1));
     assert_eq!(hold(&drained(&sketch, &["worker-1"], "acid")), Some(Hold::SwitchoverUnknown));
+}
+
+#[test]
+fn drain_answers_by_the_profiles() {
+    let completes =
+        |sketch: &Sketch| run_on(sketch, "drain worker-1 -o json").json()["scenarios"][0]["completes"].take();
+    let spilo = stateful_set("db/acid").on(&["worker-1"]).pod_label("application", "spilo");
+    let spilo = spilo.pod_label("cluster-name", "acid").pod_label("spilo-role", "master");
+    let zalando = Sketch::with_nodes(0, 2).with(spilo).with(budget("db/acid", 1));
+    assert_eq!([database(3), database(1), zalando].each_ref().map(completes), [json!(true), json!(false), json!(null)]);
+    run_on(&database(3), "drain worker-1").says("switches over to a replica");
+    run_on(&database(1), "drain worker-1").says("no replica to switch over to").says("add a second instance");
+}
+
+#[test]
+fn drain_takes_an_instance_manager_last_and_does_not_miss_it() {
+    let answer = run_on(&longhorn(), "drain worker-1 --exit-code --voters e=a -o json").exits(0).json();
+    assert_eq!(named(&answer["scenarios"][0]["workloads"], "im-worker-1")["isPerNode"], true);
+    assert_eq!([0, 1].map(|step| &answer["apply"]["steps"][step]["pod"]), ["db-0", "im-worker-1"]);
+    run_on(&longhorn(), "drain worker-1").says("its replicas are not in the input");
 }

@@ -117,6 +117,10 @@ fn a_mistake_is_named() {
         ("cp-1 --accept data/nothing", "no workload is called data/nothing"),
         ("--max-unavailable 2", "--rolling"),
         ("--rolling --max-unavailable 0", "from 1 up"),
+        ("--apply", "NODE"),
+        ("cp-1 --yes", "--apply"),
+        ("cp-1 --apply --rolling", "cannot be used with"),
+        ("cp-1 --apply", "changes a live cluster"),
         ("cp-1 --wait 5m", "--exit-code"),
         ("cp-1 --exit-code --wait 5m", "--wait watches a live cluster"),
     ] {

@@ -52,7 +52,7 @@ fn neither_object_order_nor_thread_count_changes_an_answer() {
     for seed in 0..3 {
         let mut rng = Rng::with_seed(seed);
         let objects = crowded_cluster(&mut rng);
-        for line in ["plan --move", "explain -A", "outage", "check --fail-on never"] {
+        for line in ["plan --move", "explain -A", "outage", "drain", "check --fail-on never"] {
             assert_order_is_irrelevant(objects.clone(), line, &mut rng);
         }
     }

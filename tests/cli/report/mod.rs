@@ -49,6 +49,15 @@ fn the_command_under_the_verdict_makes_it_safe() {
 }
 
 #[test]
+fn the_drain_that_is_stuck_comes_first_with_its_cure() {
+    let page = demo();
+    let section = between(&page, "id=\"drains\"", "</section>");
+    assert!(section.contains("The upgrade is stuck at step 3, cp-3"));
+    let first = between(section, "<tbody>", "</tr>");
+    assert!(["STUCK", "cp-3", "library/loans", "--replicas=2"].iter().all(|words| first.contains(words)), "{first}");
+}
+
+#[test]
 fn each_pod_is_drawn_where_it_is_and_where_it_will_be() {
     let sketch = Sketch::with_nodes(1, 1)
         .with(deployment("shop/api").on(&["cp-1"]))

@@ -38,7 +38,11 @@ impl Bench {
     pub fn run_with(&self, kubeconfig: &Path, line: &str) -> Ran {
         let ran = self.spawn(kubeconfig, line).finish();
         if line.contains("-o json") && ran.status < 2 {
-            crate::support::schema::assert_valid(line.split(' ').next().unwrap_or_default(), &ran.json());
+            let command = line.split(' ').next().unwrap_or_default();
+            crate::support::schema::assert_valid(
+                if line.contains("--apply") { "drain-apply" } else { command },
+                &ran.json(),
+            );
         }
         ran
     }

@@ -23,6 +23,7 @@ use crate::{programs, setup};
 
 /// The shapes are measured against jq on a cluster of this size, whatever `--nodes` says.
 const BASELINE_NODES: usize = 500;
+const HEADING: &str = "| Work, with `-o json` | Seconds | Peak MB | Ratio | Target |\n|---|---|---|---|---|";
 const LOST_ZONE: &str = "a";
 const COMMANDS: [(&str, &[&str]); 3] = [
     ("check", &["check", "--fail-on", "never"]),
@@ -50,6 +51,9 @@ pub struct Args {
     /// Measure only the mid-sized shapes: these, or all of them
     #[arg(long, value_name = "SHAPE", value_enum, num_args = 0.., conflicts_with = "generate_only")]
     shapes: Option<Vec<Shape>>,
+    /// Measure only `drain`
+    #[arg(long, conflicts_with_all = ["shapes", "generate_only"])]
+    drains: bool,
     /// Generate the clusters, and measure nothing
     #[arg(long)]
     generate_only: bool,
@@ -58,6 +62,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let misses = match self.shapes.as_deref() {
+            None if self.drains => self.only_drains()?,
             None => self.everything()?,
             Some([]) => self.mid_sized(&self.bench()?, Shape::value_variants())?,
             Some(shapes) => self.mid_sized(&self.bench()?, shapes)?,
@@ -78,6 +83,27 @@ impl Args {
         bench.shapes(shapes, jq, &self.clusters)
     }
 
+    fn only_drains(&self) -> Result<Vec<String>> {
+        let bench = self.bench()?;
+        let jq = bench.jq(&self.cluster(Syntax::Json, Variant::Usual, self.nodes as usize)?)?;
+        println!("{HEADING}");
+        self.drain_rows(&bench, jq)?;
+        Ok(Vec::new())
+    }
+
+    /// `jq` is its cost on the large cluster.
+    fn drain_rows(&self, bench: &Bench, jq: Cost) -> Result<()> {
+        let (large, small) = (self.nodes as usize, self.nodes as usize / 10);
+        let faster =
+            |jq: Cost, cost: Cost| format!("{:.1}x faster than jq ({:.1} s)", jq.seconds / cost.seconds, jq.seconds);
+        let sweep = bench.on_file(&["drain"], &self.cluster(Syntax::Json, Variant::Usual, large)?)?;
+        row(&format!("`drain`, each of {large} nodes"), sweep, faster(jq, sweep), "5x, 400 MB");
+        let file = self.cluster(Syntax::Json, Variant::Usual, small)?;
+        let upgrade = bench.on_file(&["drain", "--rolling"], &file)?;
+        row(&format!("`drain --rolling`, {small} nodes"), upgrade, faster(bench.jq(&file)?, upgrade), "1x");
+        Ok(())
+    }
+
     fn everything(&self) -> Result<Vec<String>> {
         let (large, small) = (self.nodes as usize, self.nodes as usize / 10);
         let json = |variant, nodes| self.cluster(Syntax::Json, variant, nodes);
@@ -95,7 +121,7 @@ impl Args {
             jq.seconds,
             jq.megabytes
         );
-        println!("| Work, with `-o json` | Seconds | Peak MB | Ratio | Target |\n|---|---|---|---|---|");
+        println!("{HEADING}");
         let mut small_costs = Vec::new();
         for (name, arguments) in COMMANDS {
             let [small_cost, cost] = bench.both(arguments, &usual)?;
@@ -115,6 +141,7 @@ impl Args {
             format!("{:.1}x faster than jq", jq.seconds / sweep.seconds),
             "5x, 400 MB",
         );
+        self.drain_rows(&bench, jq)?;
         let piped = measure(&mut bench.command(&["plan"], Path::new("-")), Some(&usual[1]), bench.runs)?;
         row(
             &format!("`plan` from a pipe, {large} nodes"),

@@ -3,11 +3,12 @@
 use cluster::{NodeSet, Text, WorkloadId};
 use itertools::Itertools;
 use simulate::api::eviction::EvictionRefusal;
+use simulate::controllers::is_tied_to_nodes;
 use simulate::scenario::drain::Drained;
 use simulate::{Cause, PodRef, State, Stuck, WorkloadEffect, World};
 
 use super::{Impact, Outcome, unblock};
-use crate::{Survey, causes, roles};
+use crate::{Survey, causes, operators, roles};
 
 const NEVER_CONFIRMED: &str =
     "its node is unreachable and never confirms that the pod has stopped, so the drain waits for ever";
@@ -59,13 +60,14 @@ impl Aftermath<'_> {
         let refusals = effect.not_evicted.iter().map(|(_, cause)| cause).unique().collect_vec();
         let never_stops = pods.iter().any(|&(pod, _)| world.state(pod) == State::Terminating);
         let moves_to: NodeSet = self.drained.destinations(world, id).collect();
-        let is_per_node = effect.causes.contains(&Cause::TiedToItsNode);
+        let is_per_node = is_tied_to_nodes(world.model, id);
 
         let (mut reasons, mut actions) = (Vec::new(), Vec::new());
         for &refusal in &refusals {
             reasons.push(causes::word(world, id, refusal));
             actions.extend(unblock::smallest_change(self, id, refusal, stuck));
         }
+        reasons.extend(effect.reaction.map(|reaction| operators::reaction(reaction).to_owned()));
         if never_stops {
             reasons.push(NEVER_CONFIRMED.to_owned());
             actions.extend(causes::remedy(&Cause::StaysTerminating, &cluster[id].namespace));
@@ -99,7 +101,7 @@ impl Aftermath<'_> {
         } else if is_at_risk {
             reasons.push(causes::DEPENDS_ON_ORDER.to_owned());
         }
-        if may_wait_in_vain && effect.waits_for_a_budget {
+        if may_wait_in_vain && effect.waits_for_a_budget && !is_held_on_a_guess(effect) {
             reasons.push(WAITS_FOR_A_DOUBT.to_owned());
         }
 
@@ -162,6 +164,7 @@ impl Aftermath<'_> {
             |other| other == id || budgets(other).any(|theirs| budgets(id).any(|own| std::ptr::eq(own, theirs)));
         let mut effects = self.drained.effects.workloads.iter();
         effect.causes.iter().any(|cause| matches!(cause, Cause::BudgetScaleUnknown(_)))
+            || is_held_on_a_guess(effect)
             || (effect.waits_for_a_budget
                 && effects.any(|(&other, theirs)| self.is_in_doubt(theirs) && shares_a_budget(other)))
     }
@@ -175,6 +178,11 @@ impl Aftermath<'_> {
     }
 }
 
+fn is_held_on_a_guess(effect: &WorkloadEffect) -> bool {
+    let is_a_guess = |cause: &Cause| matches!(cause, Cause::EvictionRefused(EvictionRefusal::Operator { hold, .. }) if !hold.is_certain());
+    effect.not_evicted.iter().any(|(_, cause)| is_a_guess(cause))
+}
+
 fn is_never_replaced(cause: &Cause) -> bool {
     matches!(cause, Cause::NoController | Cause::JobFails | Cause::TiedToItsNode)
 }
@@ -182,6 +190,7 @@ fn is_never_replaced(cause: &Cause) -> bool {
 fn budgets_in(cause: &Cause) -> &[Text] {
     match cause {
         Cause::EvictionRefused(EvictionRefusal::SeveralBudgets(names)) => names,
+        Cause::EvictionRefused(EvictionRefusal::Operator { budget, .. }) => budget.as_slice(),
         Cause::EvictionRefused(EvictionRefusal::Budget { name, .. }) => std::slice::from_ref(name),
         _ => &[],
     }

@@ -5,6 +5,7 @@ mod gate;
 mod impact;
 mod moves;
 mod order;
+mod progress;
 mod quorum;
 mod rolling;
 mod unblock;
@@ -64,7 +65,7 @@ impl Request {
     /// The same request, with each accepted workload named as answers name it.
     ///
     /// A name that means no workload is an error, until the nodes are cordoned: an evicted bare pod is gone.
-    pub fn resolved(&self, survey: &Survey) -> Result<Self, DrainError> {
+    fn resolved(&self, survey: &Survey) -> Result<Self, DrainError> {
         let cluster = survey.cluster;
         let has_begun = self.nodes(survey)?.iter().all(|node| cluster[node].spec.unschedulable);
         let resolve = |name: &WorkloadName| match name.find(cluster) {
@@ -73,6 +74,12 @@ impl Request {
             Err(error) => Err(error),
         };
         Ok(Self { accepted: self.accepted.iter().map(resolve).collect::<Result<_, _>>()?, ..self.clone() })
+    }
+
+    /// The same with the nodes by name, for a run that looks many times: one that gets the labels later is not meant.
+    pub fn fixed(&self, survey: &Survey) -> Result<Self, DrainError> {
+        let nodes = survey.cluster.node_names(&self.nodes(survey)?).iter().map(Text::to_string).collect();
+        Ok(Self { targets: Targets { nodes, ..Targets::default() }, ..self.resolved(survey)? })
     }
 
     pub fn accepts(&self, workload: &ObjectRef) -> bool {

@@ -1,7 +1,7 @@
 //! The steps of `drain --apply`: one workload at a time, and the new pod first wherever a Deployment can do that.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cluster::{Effect, NodeSet, PodId, Taint, Text, WorkloadId, WorkloadType, keys};
 use itertools::Itertools;
@@ -33,9 +33,9 @@ pub struct MovePlan {
     /// The last of the refusals: those that are about a workload.
     #[serde(skip)]
     pub objections: Vec<Objection>,
-    /// The UIDs of the pods that are to leave.
+    /// The pods that are to leave, each as `namespace/name` under its UID.
     #[serde(skip)]
-    pub pods: BTreeSet<Text>,
+    pub pods: BTreeMap<Text, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +77,15 @@ impl DrainStep {
 impl MovePlan {
     pub fn has_nothing_to_do(&self) -> bool {
         self.cordons.is_empty() && self.steps.is_empty()
+    }
+
+    pub fn pod_names(&self) -> Vec<String> {
+        self.pods.values().cloned().sorted().collect()
+    }
+
+    pub fn refuse(&mut self, reason: String) {
+        self.refusals.insert(0, reason);
+        self.goes_ahead_accepting = None;
     }
 
     pub fn impact_on(&self, workload: &ObjectRef) -> Option<&Impact> {
@@ -136,6 +145,11 @@ pub(super) fn plan(judge: &Judge, request: &Request, nodes: &NodeSet, which: &Po
         if let Some(data) = &impact.leaves_data {
             concerns.object(request, impact, &format!("would start on another node without its data in {data}"));
         }
+        if judge.names(nodes).iter().any(|node| impact.moves_to.contains(node)) {
+            concerns
+                .warnings
+                .push(format!("{} tolerates the cordon, and its new pod may come back", impact.workload.path()));
+        }
         // The run waits only for the pods that are certain to come.
         for step in steps.iter_mut().filter(|step| *step.workload() == impact.workload) {
             if let DrainStep::Evict(eviction) = step
@@ -161,7 +175,7 @@ pub(super) fn plan(judge: &Judge, request: &Request, nodes: &NodeSet, which: &Po
         goes_ahead_accepting: names.filter(|names| !names.is_empty() && concerns.general.is_empty()),
         warnings: concerns.warnings,
         objections: concerns.objections,
-        pods: pods.iter().map(|&pod| cluster[pod].metadata.uid.clone()).collect(),
+        pods: pods.iter().map(|&pod| (cluster[pod].metadata.uid.clone(), cluster[pod].metadata.path())).collect(),
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ObjectRef;
 pub use crate::fix::{Fix, FixType};
+use crate::journal::{Cause, Rollout};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -46,6 +47,12 @@ pub struct Move {
     /// Whether it falls to 0 ready on the way, which only an accepted workload may.
     pub has_gap: bool,
     pub loses_empty_dirs: Vec<Text>,
+}
+
+impl Rollout {
+    pub fn of(cause: Cause, moving: &Move) -> Self {
+        Self { cause, workload: moving.workload.clone(), target: moving.target.clone(), ready: moving.ready_after }
+    }
 }
 
 const GAP: &str = "falls to 0 ready";

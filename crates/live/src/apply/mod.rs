@@ -1,9 +1,9 @@
 //! Plans from live state, asks, takes its turn, plans again, carries the steps out, and verifies.
 
-mod moves;
+pub(crate) mod moves;
 mod nodes;
 mod report;
-mod settle;
+pub(crate) mod settle;
 mod status;
 mod steps;
 
@@ -17,6 +17,7 @@ use advise::{Policy, Survey};
 use cluster::{Cluster, Taint};
 
 pub use report::{Action, Done, Ending, Report};
+pub(crate) use steps::add_needs;
 
 use crate::Connection;
 use crate::session::{DryRun, Operator, Options, Progress, Session};

@@ -18,7 +18,8 @@ use crate::write::{Address, Race, WriteError, Writer};
 
 pub(crate) struct Mover<'a, O> {
     session: &'a Session<'a, O>,
-    writer: &'a Writer,
+    /// `None` where the caller keeps its own record of the move.
+    writer: Option<&'a Writer>,
     recheck: &'a Recheck,
     step: &'a Step,
     moving: &'a Move,
@@ -48,21 +49,13 @@ impl<'a, O: Operator> Mover<'a, O> {
     /// `moving` is the move of `step`.
     pub fn new(
         session: &'a Session<'a, O>,
-        writer: &'a Writer,
+        writer: Option<&'a Writer>,
         recheck: &'a Recheck,
         step: &'a Step,
         moving: &'a Move,
     ) -> Self {
         let cause = if matches!(step, Step::Restart(_)) { Cause::Restart } else { Cause::Eviction };
-        let Move { workload, target, ready_after, .. } = moving.clone();
-        Self {
-            session,
-            writer,
-            recheck,
-            step,
-            moving,
-            rollout: Rollout { cause, workload, target, ready: ready_after },
-        }
+        Self { session, writer, recheck, step, moving, rollout: Rollout::of(cause, moving) }
     }
 
     /// Gives `Moved` or `Skipped`. After an error the move stays in the journal, for the next run to wait for.
@@ -72,14 +65,18 @@ impl<'a, O: Operator> Mover<'a, O> {
             Err(Halt::Skip(reason)) => Action::Skipped { reason },
             Err(Halt::Fail(error)) => return Err(error),
         };
-        self.writer.journal.update(|journal| journal.finish(&self.rollout)).await?;
+        if let Some(writer) = self.writer {
+            writer.journal.update(|journal| journal.finish(&self.rollout)).await?;
+        }
         Ok(action)
     }
 
     async fn replace_pods(&self) -> Result<Action, Halt> {
         let nodes = &self.recheck.nodes;
         let before = self.cleared_with_room().await?;
-        self.writer.start(&self.rollout).await?;
+        if let Some(writer) = self.writer {
+            writer.start(&self.rollout).await?;
+        }
         let mut after = None;
         if self.rollout.cause == Cause::Restart {
             self.restart().await?;
@@ -152,7 +149,7 @@ impl<'a, O: Operator> Mover<'a, O> {
         let address = Address::of(&self.moving.target)?;
         let edit = Edit::restart(format!("{:.3}", jiff::Timestamp::now()));
         let mut race = Race::over(&address);
-        while !self.writer.edit(&address, &self.cleared().await?.0.object, &edit).await? {
+        while self.session.objects.patch(&address, &edit.patch_for(&self.cleared().await?.0.object)).await?.is_none() {
             // A try whose answer was lost may have landed.
             if self.session.objects.get(&address).await?.is_some_and(|latest| edit.is_made(&latest)) {
                 break;

@@ -81,6 +81,11 @@ pub enum Action {
     Skipped {
         reason: String,
     },
+    /// By `drain --apply`, as is the next.
+    Cordoned,
+    Evicted {
+        pod: Text,
+    },
     /// By `undo`.
     Reverted {
         change: String,

@@ -15,7 +15,7 @@ use crate::write::{Address, WriteError};
 
 /// How long a pod may have no node, or a budget may refuse, while nothing else happens.
 /// The scheduler tries again within 10 s of a change that could help.
-pub(super) const GRACE: Duration = Duration::from_secs(20);
+pub(crate) const GRACE: Duration = Duration::from_secs(20);
 /// Old pods hold their room until they are gone, but one may take hours to stop, or sit on a dead node.
 const TERMINATION_LIMIT: Duration = Duration::from_secs(60);
 /// A StatefulSet may recreate a pod from the old template while its status lags.
@@ -24,13 +24,22 @@ const REVIVALS: u32 = 3;
 pub(super) const PAUSED: &str = "it has been paused in the middle of its rollout";
 
 /// The longer nothing has happened, the less often it is worth looking.
-pub(super) async fn pause(since: Instant) {
+pub(crate) async fn pause(since: Instant) {
     sleep((since.elapsed() / 4).clamp(Duration::from_millis(250), Duration::from_secs(2))).await;
 }
 
 impl<O: Operator> Session<'_, O> {
     /// Waits while the rollout is underway. `None` where the workload was deleted meanwhile.
-    pub(super) async fn settle(&self, rollout: &Rollout) -> Result<Option<(WorkloadStatus, Standing)>, WriteError> {
+    pub(crate) async fn settle(&self, rollout: &Rollout) -> Result<Option<(WorkloadStatus, Standing)>, WriteError> {
+        self.settle_by(rollout, |status| status.standing(rollout)).await
+    }
+
+    /// The same, for a caller with its own idea of when that is.
+    pub(crate) async fn settle_by(
+        &self,
+        rollout: &Rollout,
+        standing: impl Fn(&WorkloadStatus) -> Standing,
+    ) -> Result<Option<(WorkloadStatus, Standing)>, WriteError> {
         let mut clock = Clock::new();
         let mut revivals = BTreeMap::new();
         let mut shown = String::new();
@@ -43,7 +52,7 @@ impl<O: Operator> Session<'_, O> {
             }
             clock.note(&seen);
             let (limit, stalled) = (self.options.timeout, clock.progressed.elapsed());
-            match seen.standing(rollout) {
+            match standing(&seen) {
                 Standing::Complete if seen.has_terminating_pods() && stalled <= TERMINATION_LIMIT.min(limit) => {}
                 Standing::Underway => {
                     if let Some((pod, why)) = seen.unschedulable.first()

@@ -44,7 +44,7 @@ pub(super) fn needs_of(plan: &Plan) -> Result<Needs, WriteError> {
     Ok(needs)
 }
 
-fn add_needs(needs: &mut Needs, cause: Cause, target: &ObjectRef) -> Result<(), WriteError> {
+pub(crate) fn add_needs(needs: &mut Needs, cause: Cause, target: &ObjectRef) -> Result<(), WriteError> {
     needs.add(if cause == Cause::Eviction { &["get"] } else { &["get", "patch"] }, &Address::of(target)?);
     if target.kind == Kind::Deployment.name() {
         needs.add(&["list"], &Address::new(Kind::ReplicaSet, &target.namespace, ""));
@@ -83,7 +83,7 @@ impl<O: Operator> Executor<'_, O> {
                 Ok(())
             }
             Step::Restart(moving) | Step::Evict(moving) => {
-                let moved = Mover::new(self.session, &self.writer, recheck, step, moving).run().await;
+                let moved = Mover::new(self.session, Some(&self.writer), recheck, step, moving).run().await;
                 self.report(&moving.workload, moved.map_err(|error| self.offer_to_skip(&moving.workload, error))?);
                 Ok(())
             }

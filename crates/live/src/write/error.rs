@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use advise::drain::DrainError;
 use advise::journal::{JournalError, StaleFix};
 use advise::plan::PlanError;
 
@@ -13,6 +14,8 @@ pub enum WriteError {
     Journal(#[from] JournalError),
     #[error(transparent)]
     Plan(#[from] PlanError),
+    #[error(transparent)]
+    Drain(#[from] DrainError),
     #[error(transparent)]
     StaleFix(#[from] StaleFix),
     #[error("the server sent an object that cannot be read")]

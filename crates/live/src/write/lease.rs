@@ -37,7 +37,7 @@ pub struct Held {
 }
 
 impl Lease {
-    /// The Lease of `apply` and `undo`.
+    /// The Lease of `apply`, `undo` and `drain --apply`.
     pub const TURN: &str = "quarterdeck";
     pub const CONTROLLER: &str = "quarterdeck-controller";
 

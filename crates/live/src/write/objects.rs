@@ -59,11 +59,12 @@ pub struct Objects {
     pub connection: Connection,
     /// Whether the server only checks each write, and stores nothing.
     pub is_dry_run: bool,
+    pub field_manager: &'static str,
 }
 
 impl Objects {
     pub fn new(connection: &Connection) -> Self {
-        Self { connection: connection.clone(), is_dry_run: false }
+        Self { connection: connection.clone(), is_dry_run: false, field_manager: FIELD_MANAGER }
     }
 
     pub async fn get(&self, address: &Address) -> Result<Option<Value>, WriteError> {
@@ -123,7 +124,7 @@ impl Objects {
     }
 
     fn written(&self, path: String) -> String {
-        format!("{path}?fieldManager={FIELD_MANAGER}{}", if self.is_dry_run { "&dryRun=All" } else { "" })
+        format!("{path}?fieldManager={}{}", self.field_manager, if self.is_dry_run { "&dryRun=All" } else { "" })
     }
 
     async fn send(

@@ -19,15 +19,20 @@ struct Need {
 }
 
 impl Needs {
-    /// What every run needs: the Lease and the journal.
+    /// What `apply` and `undo` always need: the Lease and the journal.
     pub fn of_a_turn() -> Self {
-        let mut needs = Self::default();
-        for address in [Lease::address(Lease::TURN), JournalStore::address()] {
-            // A request to create has no name, so no role can limit it to one.
-            needs.add(&["create"], &address.collection());
-            needs.add(&["get", "update", "delete"], &address);
-        }
-        needs
+        Self::of_the_lease().keeping(&JournalStore::address())
+    }
+
+    pub fn of_the_lease() -> Self {
+        Self::default().keeping(&Lease::address(Lease::TURN))
+    }
+
+    fn keeping(mut self, address: &Address) -> Self {
+        // A request to create has no name, so no role can limit it to one.
+        self.add(&["create"], &address.collection());
+        self.add(&["get", "update", "delete"], address);
+        self
     }
 
     pub fn add(&mut self, verbs: &[&'static str], address: &Address) {

@@ -12,6 +12,7 @@ use crate::{Answer, output, text};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   quarterdeck quorum --demo
+  quarterdeck quorum --replace cp-2 --demo
   quarterdeck quorum --layout 2,2,1
   quarterdeck quorum --members 11 --zones 5
   quarterdeck quorum -f kops-spec.yaml --to 5
@@ -33,6 +34,9 @@ pub struct Args {
     /// Give the steps that grow or shrink the control plane to so many members
     #[arg(long, value_name = "N", value_parser = member_count, allow_negative_numbers = true)]
     to: Option<usize>,
+    /// Give the steps that replace this dead or undersized control-plane node
+    #[arg(long, value_name = "NODE", conflicts_with_all = ["to", "layout", "members"])]
+    replace: Option<String>,
     /// The share of the time that one machine is down, such as 1% or 0.01
     #[arg(long, value_name = "RATE", default_value_t = Rates::default().node)]
     node_failure_rate: Rate,
@@ -61,7 +65,7 @@ impl VoterFlags {
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let policy = globals.load_policy()?;
     let rates = Rates { node: args.node_failure_rate, zone: args.zone_failure_rate };
-    let request = Request { voters: args.voters.voters(), rates, to: args.to };
+    let request = Request { voters: args.voters.voters(), rates, to: args.to, replace: args.replace };
     let layout = args.layout.or(args.members.map(|members| GivenLayout::spread(members, args.zones)));
     let report = if let Some(layout) = layout {
         if !globals.source.is_live() {

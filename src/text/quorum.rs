@@ -1,5 +1,7 @@
 use advise::Survey;
-use advise::quorum::{Comparison, DatastoreKind, GroupVerdict, Member, Report, Resize, Row, Size, ZoneVerdict};
+use advise::quorum::{
+    Comparison, DatastoreKind, GroupVerdict, Member, Order, Replacement, Report, Resize, Row, Size, ZoneVerdict,
+};
 use advise::words::{count, some_of};
 use itertools::Itertools;
 use textwrap::core::display_width;
@@ -22,7 +24,7 @@ pub fn report(page: &mut Page, report: &Report) {
     figures(page, report);
     drawing(page, report);
     zones(page, report);
-    // With --to, the steps are the answer.
+    // With --to or --replace, the steps are the answer.
     match &report.resize {
         Some(resize) => steps(page, resize),
         None => {
@@ -165,10 +167,23 @@ fn duration(minutes: f64) -> String {
 
 fn steps(page: &mut Page, resize: &Resize) {
     page.gap();
-    page.styled(Tone::Strong, format!("FROM {} TO {}", resize.from, resize.to));
+    match &resize.replaces {
+        Some(Replacement { node, order, reason }) => {
+            let order = match order {
+                Some(Order::RemoveFirst) => "remove first, then add",
+                Some(Order::AddFirst) => "add first, then remove",
+                Some(Order::InPlace) => "in place",
+                None => "not yet",
+            };
+            page.styled(Tone::Strong, format!("REPLACE {node}: {order}"));
+            page.paragraph("", reason);
+        }
+        None => page.styled(Tone::Strong, format!("FROM {} TO {}", resize.from, resize.to)),
+    }
     for (step, number) in resize.steps.iter().zip(1..) {
         export::step(page, number, &step.instruction);
-        step.after.iter().for_each(|&after| page.line(format!("    Then: {}.", size(after))));
+        let spare = step.spare.map(|spare| format!(" With what is down, {spare} to spare.")).unwrap_or_default();
+        step.after.iter().for_each(|&after| page.line(format!("    Then: {}.{spare}", size(after))));
     }
     export::notes(page, &resize.notes);
     resize.files.iter().for_each(|file| export::file(page, file));

@@ -22,6 +22,7 @@ mod policy_file;
 mod properties;
 mod quorum;
 mod quorum_kops;
+mod quorum_replace;
 mod quorum_steps;
 mod refusals;
 mod regressions;

@@ -55,6 +55,7 @@ fn what_goes_for_good_with_a_node_is_named() {
         .with(vec![pod("shop/debug").on(&["cp-3"]), deployment("shop/db").on(&["cp-2"]).claim("rows")])
         .with(local_volume("shop/rows", "cp-2"));
     run_on(&sketch, "quorum --distribution kubeadm --to 1")
+        .says("quarterdeck drain cp-3 --apply --accept=shop/debug")
         .says("--delete-emptydir-data --force -- cp-3")
         .says("--delete-emptydir-data -- cp-2")
         .says("deleted for good: shop/debug")

@@ -33,6 +33,7 @@ fn every_answer_matches_its_schema() {
         "drain cp-2 cp-3 --exit-code",
         "drain --rolling",
         "quorum --to 5",
+        "quorum --replace cp-2",
         "quorum --layout 2,2,1",
         "export",
         "export --for kubeadm",

@@ -109,8 +109,12 @@ fn the_kubectl_commands_of_a_resize_empty_and_delete_the_nodes_as_printed() -> R
     let answer = quarterdeck(&lab, &home, "quorum --distribution kubeadm --to 1 -o json").json();
     let steps = answer["resize"]["steps"].as_array().unwrap();
     let commands = steps.iter().flat_map(|step| step["commands"].as_array().unwrap()).filter_map(|it| it.as_str());
-    for command in commands.filter(|command| command.starts_with("kubectl ")) {
-        bash(&lab, &home, command)?.exits(0);
+    for command in commands {
+        if let Some(drain) = command.strip_prefix("quarterdeck ") {
+            quarterdeck(&lab, &home, &format!("{drain} --yes")).says("Drained");
+        } else if command.starts_with("kubectl ") {
+            bash(&lab, &home, command)?.exits(0);
+        }
     }
     let nodes = bash(&lab, &home, "kubectl get nodes --output=name")?.stdout;
     assert_eq!(nodes, "node/cp-1\nnode/worker-1\n");

@@ -21,5 +21,6 @@ pub use given::{GivenLayout, LayoutError, member_count};
 pub use kops_spec::KopsError;
 pub use loss::{AfterLoss, Quorum};
 pub use report::{GroupVerdict, QuorumError, Report, Request, Size, ZoneVerdict, calculate, report};
+pub use resize::replace::{Order, Replacement};
 pub use resize::{Resize, ResizeError, ResizeStep};
 pub use voters::{NamedVoter, Voters, VotersError};

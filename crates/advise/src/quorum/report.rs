@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::kops_spec::Spec;
 use super::loss::Fate;
 use super::majority::{Survivors, majority, tolerance};
-use super::resize::Resizing;
+use super::resize::{Resizing, replace};
 use super::*;
 use crate::Survey;
 use crate::distribution::Distribution;
@@ -19,6 +19,8 @@ pub struct Request {
     pub rates: Rates,
     /// The number of members to resize to.
     pub to: Option<usize>,
+    /// The member to replace.
+    pub replace: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -100,7 +102,9 @@ pub fn report(survey: &Survey, request: &Request) -> Result<Report, QuorumError>
         None => cluster.nodes.iter().filter_map(Node::zone).sorted().dedup().cloned().collect(),
     };
     let resize = |to| Resizing::new(Some(cluster), &datastore, &zones, to)?.run(survey.distribution());
-    Ok(Report { resize: request.to.map(resize).transpose()?, ..Report::of(&datastore, zones.len(), request.rates) })
+    let replace = |name| replace::steps(cluster, &datastore, survey.distribution(), name);
+    let resize = request.to.map(resize).or(request.replace.as_deref().map(replace)).transpose()?;
+    Ok(Report { resize, ..Report::of(&datastore, zones.len(), request.rates) })
 }
 
 /// For a layout alone. The distribution decides the datastore, and the steps of a resize.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{ResizeError, Resizing};
+use super::{Change, ResizeError, Resizing};
 use crate::distribution::kops::object;
 use crate::instructions::{File, Instruction, shell};
 use crate::quorum::kops_spec::{Addition, Spec};
@@ -17,11 +17,7 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         );
         return Ok(());
     }
-    resizing.step(
-        Instruction::new("Back up the spec, and check that etcd-manager has a recent backup of each etcd cluster.")
-            .run("etcd-manager-ctl --backup-store=STATE_STORE/CLUSTER/backups/etcd/main list-backups")
-            .run("kops get all -o yaml > before.yaml"),
-    );
+    resizing.step(backup());
     let spec = resizing.cluster.map(Spec::find).transpose()?.flatten();
     let (file, edit) = edit(resizing, spec.as_ref());
     resizing.file(file);
@@ -36,6 +32,34 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         "Several control-plane nodes may share a zone. To use another zone, first add its subnets to the Cluster.",
     );
     Ok(())
+}
+
+/// The member's volumes outlive its instance, and the InstanceGroup starts another.
+pub fn replace(resizing: &mut Resizing, old: &Change) {
+    resizing.step(backup());
+    resizing.step(
+        Instruction::new("For a larger machine, set machineType in its InstanceGroup.")
+            .run("kops edit instancegroup GROUP")
+            .run("kops update cluster --yes"),
+    );
+    let delete = match old.is_down {
+        true => Instruction::new("It is down, so the cluster does not validate: delete its instance by its ID.")
+            .run("kops delete instance --cloudonly --yes INSTANCE_ID"),
+        false => Instruction::new("Drain it, and delete its instance.")
+            .run_each([old.drain(), Some(format!("kops delete instance --yes -- {}", old.node))]),
+    };
+    resizing.step_to(delete, resizing.from());
+    resizing.step(Instruction::new("Wait until the new instance has joined.").run("kops validate cluster --wait 10m"));
+    if resizing.from() < 3 {
+        resizing.note("The API stops until the new instance is up. Pods keep running.");
+    }
+    resizing.note("If the member's etcd volumes are lost too, follow kOps's manual on etcd instead.");
+}
+
+fn backup() -> Instruction {
+    Instruction::new("Back up the spec, and check that etcd-manager has a recent backup of each etcd cluster.")
+        .run("etcd-manager-ctl --backup-store=STATE_STORE/CLUSTER/backups/etcd/main list-backups")
+        .run("kops get all -o yaml > before.yaml")
 }
 
 /// The whole new spec where the input has the old one, and else the parts to add.

@@ -1,6 +1,6 @@
 //! kube-hetzner: the counts of its node pools.
 
-use super::{ResizeError, Resizing, k3s};
+use super::{Change, ResizeError, Resizing, k3s};
 use crate::distribution::k3s::{K3S, Program};
 use crate::distribution::rke2;
 use crate::instructions::Instruction;
@@ -46,4 +46,20 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         );
     }
     Ok(())
+}
+
+pub fn replace(resizing: &mut Resizing, removal: &Change, addition: &Change) {
+    let program = program(resizing);
+    resizing.step(k3s::backup(program.name, resizing.datastore.kind));
+    resizing.step(
+        Instruction::new(
+            "Point your kubeconfig at a server that stays, and find the address of this one's hcloud_server. For a \
+             larger machine, set server_type in kube.tf. Go on only if the plan changes no other server.",
+        )
+        .run("terraform state list")
+        .run("terraform plan -replace=ADDRESS"),
+    );
+    resizing.step_for(removal, k3s::leave(&program, removal));
+    resizing.step_for(addition, Instruction::new("Let Terraform make it.").run(format!("{APPLY} -replace=ADDRESS")));
+    resizing.note("Before v2.5.0, the module cannot make the first server of the first pool again.");
 }

@@ -10,12 +10,14 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
             .run("sudo etcdctl.sh snapshot save etcd-backup.db"),
     );
     let play = |playbook: &str| format!("ansible-playbook -i INVENTORY --become {playbook}");
+    // Half-way through a replacement the inventory has an even number of etcd hosts.
+    let lenient = if resizing.to().is_multiple_of(2) { " -e ignore_assert_errors=yes" } else { "" };
     if resizing.grows() {
         resizing.step(
             Instruction::new(
                 "Append all the new hosts to the groups kube_control_plane and etcd. Never use scale.yml for this.",
             )
-            .run(play("cluster.yml -e etcd_retries=10")),
+            .run(play(&format!("cluster.yml -e etcd_retries=10{lenient}"))),
         );
         resizing.each_member(|_| Instruction::new("The playbook adds it."));
     } else {
@@ -30,7 +32,9 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
             }
             Instruction::new("Remove it, then take it out of the inventory.").run(play(&playbook))
         });
-        resizing.step(Instruction::new("Update the configuration of the others.").run(play("cluster.yml")));
+        resizing.step(
+            Instruction::new("Update the configuration of the others.").run(play(&format!("cluster.yml{lenient}"))),
+        );
         resizing.note("The first host of a group cannot be removed: first move it down the list, and run cluster.yml.");
     }
     resizing.step(Instruction::new(

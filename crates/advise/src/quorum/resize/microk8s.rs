@@ -29,7 +29,7 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
     resizing.step(
         Instruction::new("See who votes: the voters are listed as datastore master nodes.").run("microk8s status"),
     );
-    if resizing.to() > 3 {
+    if resizing.to() > 3 && !resizing.is_replacing {
         resizing.note("Nodes beyond the third are standbys and spares: they replace a failed voter, and add no vote.");
     }
     Ok(())

@@ -10,6 +10,7 @@ mod kubespray;
 mod microk8s;
 mod openshift;
 mod recovery;
+pub(super) mod replace;
 mod salt;
 mod talos;
 
@@ -20,6 +21,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::replace::Replacement;
 use super::compare::{ZONES_NEEDED, layout_of, spelled};
 use super::{Datastore, DatastoreKind, KopsError, Member, Size};
 
@@ -28,13 +30,16 @@ use crate::distribution::k3s::K3S;
 use crate::distribution::kubeadm::kubespray_hint;
 use crate::distribution::rke2::RKE2;
 use crate::instructions::{File, Instruction, shell};
-use crate::roles;
-use crate::words::{count, some_of};
+use crate::words::{count, drain_command, some_of};
+use crate::{WorkloadName, roles};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Resize {
     pub from: usize,
     pub to: usize,
+    /// Under `--replace`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Replacement>,
     /// False where the distribution documents no way; then there are no steps.
     pub documented: bool,
     pub steps: Vec<ResizeStep>,
@@ -48,6 +53,9 @@ pub struct ResizeStep {
     pub instruction: Instruction,
     /// The quorum once a member has joined or left in this step.
     pub after: Option<Size>,
+    /// How many more members may then fail, where some are down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spare: Option<usize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +68,8 @@ pub enum ResizeError {
         "the cluster shows no members to start from: name them with --voters, or give --members N and --distribution"
     )]
     NoMembers,
+    #[error("{name:?} is no member of the control plane: choose from {choices}")]
+    NoSuchMember { name: String, choices: String },
     #[error(transparent)]
     Kops(#[from] KopsError),
 }
@@ -76,7 +86,7 @@ pub(crate) struct Change {
     title: String,
     id: Option<NodeId>,
     /// Those that make a plain drain refuse, since nothing would recreate them.
-    bare_pods: Vec<String>,
+    bare_pods: Vec<WorkloadName>,
 }
 
 /// A resize that a distribution is filling in.
@@ -85,6 +95,8 @@ pub(crate) struct Resizing<'a> {
     pub datastore: &'a Datastore,
     pub changes: Vec<Change>,
     members_after: Vec<Member>,
+    /// Whether the change is one half of a replacement.
+    pub is_replacing: bool,
     resize: Resize,
 }
 
@@ -106,14 +118,18 @@ impl<'a> Resizing<'a> {
         }
         let change = |_| if from < to { Some(join(&mut members, zones)) } else { leave(&mut members, cluster) };
         let changes = (0..from.abs_diff(to)).filter_map(change).collect();
-        let resize = Resize { from, to, documented: true, steps: Vec::new(), files: Vec::new(), notes: Vec::new() };
-        Ok(Self { cluster, datastore, changes, members_after: members, resize })
+        let unchanged = Self::of(cluster, datastore, members);
+        Ok(Self { changes, resize: Resize { from, ..unchanged.resize }, ..unchanged })
+    }
+
+    fn of(cluster: Option<&'a Cluster>, datastore: &'a Datastore, members_after: Vec<Member>) -> Self {
+        let (size, steps, files, notes) = (members_after.len(), Vec::new(), Vec::new(), Vec::new());
+        let resize = Resize { from: size, to: size, replaces: None, documented: true, steps, files, notes };
+        Self { cluster, datastore, changes: Vec::new(), members_after, is_replacing: false, resize }
     }
 
     pub(super) fn run(mut self, distribution: Distribution) -> Result<Resize, ResizeError> {
-        // Whoever installed the cluster does not run an etcd that is outside it.
-        let is_external = self.datastore.kind == DatastoreKind::ExternalEtcd;
-        let owner = if is_external { Distribution::Unknown } else { self.installer(distribution) };
+        let owner = self.owner(distribution);
         if let Some(group) = self.datastore.groups.iter().find(|group| group.spare().is_none()) {
             recovery::steps(&mut self, owner, group);
             return Ok(self.resize);
@@ -130,7 +146,11 @@ impl<'a> Resizing<'a> {
         Ok(self.resize)
     }
 
-    fn installer(&self, distribution: Distribution) -> Distribution {
+    /// Whose steps apply. Whoever installed the cluster does not run an etcd that is outside it.
+    fn owner(&self, distribution: Distribution) -> Distribution {
+        if self.datastore.kind == DatastoreKind::ExternalEtcd {
+            return Distribution::Unknown;
+        }
         let has_hint = self.cluster.is_some_and(|cluster| kubespray_hint(cluster).is_some());
         if distribution == Distribution::Kubeadm && has_hint { Distribution::Kubespray } else { distribution }
     }
@@ -166,22 +186,30 @@ impl<'a> Resizing<'a> {
 
     pub fn need_odd_total(&self, distribution: &'static str) -> Result<(), ResizeError> {
         let to = self.resize.to;
-        if to.is_multiple_of(2) { Err(ResizeError::Even { distribution, to }) } else { Ok(()) }
+        if to.is_multiple_of(2) && !self.is_replacing { Err(ResizeError::Even { distribution, to }) } else { Ok(()) }
     }
 
     pub fn step(&mut self, instruction: Instruction) {
-        self.resize.steps.push(ResizeStep { instruction, after: None });
+        self.resize.steps.push(ResizeStep { instruction, after: None, spare: None });
+    }
+
+    /// A step after which there are so many members.
+    pub fn step_to(&mut self, instruction: Instruction, members: usize) {
+        let kind = self.datastore.kind;
+        let after = (kind != DatastoreKind::External).then(|| Size::of(kind.voters_among(members)));
+        self.resize.steps.push(ResizeStep { instruction, after, spare: None });
     }
 
     /// One step for each member that joins or leaves.
     pub fn each_member(&mut self, how: impl Fn(&Change) -> Instruction) {
-        let kind = self.datastore.kind;
-        for change in &self.changes {
-            let Instruction { text, commands } = how(change);
-            let instruction = Instruction { text: format!("{} {text}", change.title).trim_end().to_owned(), commands };
-            let after = (kind != DatastoreKind::External).then(|| Size::of(kind.voters_among(change.members)));
-            self.resize.steps.push(ResizeStep { instruction, after });
+        for change in self.changes.clone() {
+            self.step_for(&change, how(&change));
         }
+    }
+
+    pub fn step_for(&mut self, change: &Change, Instruction { text, commands }: Instruction) {
+        let text = format!("{} {text}", change.title).trim_end().to_owned();
+        self.step_to(Instruction { text, commands }, change.members);
     }
 
     /// For the members that we cannot name: the installer or the operator chooses which of them leave.
@@ -226,8 +254,12 @@ impl<'a> Resizing<'a> {
                 some_of(with_data)
             ));
         }
-        if self.resize.steps.iter().flat_map(|step| &step.instruction.commands).any(|it| it.starts_with(DRAIN)) {
+        let is_given = |drain: &String| self.resize.steps.iter().any(|step| step.instruction.commands.contains(drain));
+        let drained = self.changes.iter().filter(|change| change.drain().as_ref().is_some_and(is_given));
+        let with_kubectl = drained.map(|change| format!("`{}`", change.kubectl_drain())).unique().join(", ");
+        if !with_kubectl.is_empty() {
             self.note("Go on from a drain only once it has finished. It deletes what is in emptyDir volumes.");
+            self.note(format!("kubectl can drain too, but does not look first: {with_kubectl}."));
         }
     }
 
@@ -244,7 +276,7 @@ impl<'a> Resizing<'a> {
         if matches!(self.datastore.kind, DatastoreKind::External | DatastoreKind::Dqlite) {
             return;
         }
-        if (from.min(to)..=from.max(to)).contains(&2) {
+        if from == 2 || self.resize.steps.iter().any(|step| step.after.is_some_and(|after| after.voters == 2)) {
             self.note("With 2 members both are needed, so either one failing stops the API: do not pause there.");
         }
         if to.is_multiple_of(2) {
@@ -260,8 +292,6 @@ impl<'a> Resizing<'a> {
     }
 }
 
-const DRAIN: &str = "kubectl drain --ignore-daemonsets --delete-emptydir-data";
-
 impl Change {
     fn unnamed(title: String, zone: Option<Text>, members: usize) -> Self {
         Self { node: "NODE".to_owned(), zone, is_down: false, members, title, id: None, bare_pods: Vec::new() }
@@ -269,8 +299,13 @@ impl Change {
 
     /// Evicts the pods of the node that leaves. One that is down cannot confirm that they have gone.
     pub fn drain(&self) -> Option<String> {
+        let accepted = self.bare_pods.iter().map(|pod| shell::word(&format!("--accept={pod}")));
+        (!self.is_down).then(|| drain_command(std::slice::from_ref(&self.node), accepted))
+    }
+
+    fn kubectl_drain(&self) -> String {
         let force = if self.bare_pods.is_empty() { "" } else { " --force" };
-        (!self.is_down).then(|| format!("{DRAIN}{force} -- {}", self.node))
+        format!("kubectl drain --ignore-daemonsets --delete-emptydir-data{force} -- {}", self.node)
     }
 
     pub fn delete_node(&self) -> Option<String> {
@@ -294,14 +329,23 @@ fn join(members: &mut Vec<Member>, zones: &[Text]) -> Change {
 fn leave(members: &mut Vec<Member>, cluster: Option<&Cluster>) -> Option<Change> {
     let held = members.iter().map(|member| &member.zone).counts();
     let index = members.iter().rev().position_min_by_key(|member| Reverse((member.is_down, held[&member.zone])))?;
-    let Member { name, node: id, zone, is_down } = members.remove(members.len() - 1 - index);
+    Some(remove(members, members.len() - 1 - index, cluster))
+}
+
+fn remove(members: &mut Vec<Member>, index: usize, cluster: Option<&Cluster>) -> Change {
+    let Member { name, node: id, zone, is_down } = members.remove(index);
     let title = format!("Member {name}{} leaves.", in_zone(zone.as_ref()));
     let node = id.map_or("NODE".to_owned(), |_| shell::word(&name));
     let bare_pods = cluster.zip(id).map(|(cluster, id)| bare_pods(cluster, id)).unwrap_or_default();
-    Some(Change { node, zone, is_down, members: members.len(), title, id, bare_pods })
+    Change { node, zone, is_down, members: members.len(), title, id, bare_pods }
 }
 
-fn bare_pods(cluster: &Cluster, node: NodeId) -> Vec<String> {
+fn bare_pods(cluster: &Cluster, node: NodeId) -> Vec<WorkloadName> {
     let is_bare = |pod| cluster[cluster.workload_of(pod)].r#type == WorkloadType::Bare && !cluster[pod].is_finished();
-    cluster.pods_on(node).iter().filter(|&&pod| is_bare(pod)).map(|&pod| cluster[pod].metadata.path()).collect()
+    cluster
+        .pods_on(node)
+        .iter()
+        .filter(|&&pod| is_bare(pod))
+        .map(|&pod| WorkloadName::of(cluster, cluster.workload_of(pod)))
+        .collect()
 }

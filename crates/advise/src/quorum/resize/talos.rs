@@ -12,7 +12,8 @@ pub fn resize(resizing: &mut Resizing) -> Result<(), ResizeError> {
         false if change.is_down => Instruction::new("It is down, so remove its etcd member from another node.")
             .run("talosctl --nodes ADDRESS etcd remove-member MEMBER_ID")
             .run_each([change.delete_node()]),
-        false => Instruction::new("Reset it, which drains it, leaves etcd and wipes its disk.")
+        false => Instruction::new("Drain it, and reset it, which leaves etcd and wipes its disk.")
+            .run_each([change.drain()])
             .run("talosctl --nodes ADDRESS reset")
             .run_each([change.delete_node()]),
     });

@@ -1,10 +1,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use advise::Survey;
 use advise::export::admission::{GuardOptions, Mode, NamespaceName};
 use advise::export::{Export, SameCluster, Target};
 use advise::instructions::File;
+use advise::{Survey, WorkloadName};
 use anyhow::{Context, Result, ensure};
 use cluster::Taint;
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use crate::source::Loaded;
 use crate::text::{Page, Tone};
 use crate::{Answer, output, text};
 
-/// Print the distribution's own configuration that makes isolation last, and change nothing
+/// Print the configuration, Helm values and patches that make isolation last, and change nothing
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   quarterdeck export --demo
@@ -30,6 +30,12 @@ pub struct Args {
     /// The taint; by default the policy's, or else the one that plan chooses
     #[arg(long, value_name = "KEY[=VALUE]:EFFECT")]
     taint: Option<Taint>,
+    /// Also write the fix of this workload, although it could leave the control plane (repeatable)
+    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    fix: Vec<WorkloadName>,
+    /// Write no fix for this workload (repeatable)
+    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    accept: Vec<WorkloadName>,
     /// Print nothing but the content of the file with this name or path
     #[arg(long, value_name = "FILE", conflicts_with = "out")]
     only: Option<String>,
@@ -48,14 +54,18 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     ensure!(args.only.is_none() || globals.output == Format::Text, "--only prints a file as it is: leave out -o");
     let mut policy = globals.load_policy()?;
     policy.taint = args.taint.or(policy.taint);
+    let names_a_workload = !args.fix.is_empty() || !args.accept.is_empty();
+    policy.fixes.extend(args.fix.into_iter().map(Into::into));
+    policy.accepts.extend(args.accept.into_iter().map(Into::into));
     let mut named = args.target.or(policy.distribution.map(Target::Distribution));
     match &mut named {
         Some(Target::Admission(options)) => {
+            ensure!(!names_a_workload, "--fix and --accept do not go with --for admission");
             *options = GuardOptions { mode: args.mode.unwrap_or_default(), namespaces: args.except };
         }
         _ => ensure!(args.mode.is_none() && args.except.is_empty(), "--mode and --except need --for admission"),
     }
-    let needs_no_cluster = matches!(named, Some(Target::Distribution(_)));
+    let needs_no_cluster = matches!(named, Some(Target::Distribution(_))) && !names_a_workload;
     let source = if needs_no_cluster { load_if_there(globals)? } else { Some(globals.source.load()?) };
     let survey = source.as_ref().map(|source| Survey::new(&source.cluster, &policy));
     let target = named.or(survey.as_ref().map(|survey| Target::Distribution(survey.distribution())));

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use advise::plan::{Blocker, BlockerCode, Move, Outcome, Outlook, Plan, Step, Unfinished};
+use advise::plan::{Blocker, BlockerCode, Lasting, Move, Outcome, Outlook, Plan, Step, Unfinished};
 use advise::words::{count, shell_word, some_of};
 use itertools::Itertools;
 
@@ -96,9 +96,15 @@ pub fn remarks(outlook: &Outlook) -> Vec<String> {
     if !outlook.loses_empty_dirs.is_empty() {
         lines.push(format!("loses emptyDir {}", outlook.loses_empty_dirs.iter().format(", ")));
     }
+    lines.extend(outlook.move_data.iter().map(|how| format!("best: {how}")));
     if let Some(fix) = &outlook.fix {
         let restarts = if fix.restarts { " (restarts its pods)" } else { "" };
-        lines.push(format!("{}: {}{restarts}", if outlook.fixed { "fixed" } else { "fix" }, fix.description));
+        let word = match (outlook.fixed, &outlook.move_data) {
+            (true, _) => "fixed",
+            (false, Some(_)) => "or fix",
+            (false, None) => "fix",
+        };
+        lines.push(format!("{word}: {}{restarts}", fix.description));
     }
     lines.extend(outlook.accepted.then(|| "accepted".to_owned()));
     lines
@@ -152,18 +158,17 @@ pub fn alternatives(page: &mut Page, plan: &Plan) {
     }
 }
 
-/// The offered fixes as commands, for people who keep their manifests in git.
+/// Where each offered fix belongs, and the command that makes it now.
 pub fn patches(page: &mut Page, plan: &Plan) {
-    let fixes: Vec<_> = plan.workloads.iter().filter_map(|it| it.fix.as_ref()).collect();
+    let fixes: Vec<_> = plan.workloads.iter().filter_map(|it| Some((&it.workload, it.fix.as_ref()?))).collect();
     if !fixes.is_empty() {
         page.gap();
-        page.tagged(
-            Tone::Strong,
-            "PATCHES",
-            "that --fix would apply, one rollout at a time, if you would rather use your manifests",
-        );
+        page.tagged(Tone::Strong, "PATCHES", "last only in their owner's files, which `export --fix WORKLOAD` writes");
     }
-    for fix in fixes.iter().take(MOST_ROWS) {
+    for (workload, fix) in fixes.iter().take(MOST_ROWS) {
+        if let Some(Lasting { file, place }) = &fix.lasting {
+            page.paragraph("  ", format!("{}: {place} ({file})", workload.path()));
+        }
         page.line(format!("  {}", fix.command));
         fix.warning.iter().for_each(|warning| page.paragraph("      ", warning));
     }
@@ -226,6 +231,7 @@ fn describe(group: &[Step]) -> String {
             let warning = fix.warning.as_ref().map(|warning| format!(". {warning}")).unwrap_or_default();
             format!("patch {workload}: {}{restarts}{warning}", fix.description)
         }
+        Step::Commit { workload, fix } => format!("{}. apply changes nothing until then", fix.to_commit(workload)),
         Step::Taint { taint, replaces, .. } => {
             let nodes =
                 group.iter().filter_map(|step| if let Step::Taint { node, .. } = step { Some(node) } else { None });
@@ -264,6 +270,9 @@ pub fn next_in_words(plan: &Plan, verb: &str, flags: &[String]) -> (String, Opti
         Some(more) => (" This would be safe:", command(more)),
         None if plan.safe && plan.has_nothing_to_do() => {
             return ("Nothing to do: the control plane already has all this.".to_owned(), None);
+        }
+        None if plan.steps.iter().any(|step| matches!(step, Step::Commit { .. })) => {
+            (" Commit what the steps name, and then run quarterdeck apply with the same choices.", None)
         }
         None if plan.safe && verb == "apply" => (" To do it:", command(&[])),
         None if plan.safe => (" To do it, run quarterdeck apply with the same choices on the live cluster.", None),

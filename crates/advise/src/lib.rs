@@ -14,6 +14,7 @@ pub mod export;
 mod fix;
 pub mod instructions;
 pub mod journal;
+mod lasting;
 mod names;
 mod operators;
 pub mod outage;

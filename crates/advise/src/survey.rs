@@ -1,4 +1,6 @@
-use cluster::{Cluster, Kind, Labels, Listing, Taint, Text, Workload, keys};
+use std::sync::OnceLock;
+
+use cluster::{Cluster, Kind, Labels, Listing, Taint, Text, Workload, WorkloadId, keys};
 use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::Model;
@@ -6,6 +8,8 @@ use simulate::Model;
 use crate::Policy;
 use crate::control_plane::{ControlPlane, Evidence};
 use crate::distribution::{self, Detection, Distribution};
+use crate::fix::FixType;
+use crate::lasting::{Home, Releases};
 
 /// One cluster under one policy: what every answer needs to know first.
 pub struct Survey<'a> {
@@ -14,6 +18,7 @@ pub struct Survey<'a> {
     pub control_plane: ControlPlane,
     pub detection: Detection,
     model: Model<'a>,
+    releases: OnceLock<Releases>,
 }
 
 /// The `cluster` field of every answer.
@@ -32,7 +37,14 @@ impl<'a> Survey<'a> {
     pub fn new(cluster: &'a Cluster, policy: &'a Policy) -> Self {
         let control_plane = ControlPlane::find(cluster, policy.control_plane_selector.as_ref());
         let detection = distribution::detect(cluster, policy.distribution);
-        Self { cluster, policy, control_plane, detection, model: Model::new(cluster).with_operators(&policy.operators) }
+        Self {
+            cluster,
+            policy,
+            control_plane,
+            detection,
+            releases: OnceLock::new(),
+            model: Model::new(cluster).with_operators(&policy.operators),
+        }
     }
 
     pub fn model(&self) -> &Model<'a> {
@@ -63,6 +75,11 @@ impl<'a> Survey<'a> {
     /// Who may revert a patch of this workload, and where the change belongs instead.
     pub fn reverter(&self, workload: &Workload) -> Option<String> {
         distribution::reverter(self.cluster, self.distribution(), workload)
+    }
+
+    /// Where such a fix must go to last.
+    pub(crate) fn home(&self, id: WorkloadId, fix: FixType) -> Option<Home> {
+        Home::of(self.cluster, self.distribution(), self.releases.get_or_init(|| Releases::of(self.cluster)), id, fix)
     }
 
     pub fn summary(&self) -> ClusterSummary {

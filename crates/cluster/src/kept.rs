@@ -18,6 +18,7 @@ const ANNOTATIONS: &[&str] = &[
     "volume.beta.kubernetes.io/storage-class",
     "storageclass.kubernetes.io/is-default-class",
     "meta.helm.sh/release-name",
+    "meta.helm.sh/release-namespace",
     "argocd.argoproj.io/tracking-id",
     "objectset.rio.cattle.io/owner-name",
     "k3s.io/node-args",

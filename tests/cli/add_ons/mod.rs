@@ -1,6 +1,7 @@
 //! Operators, charts, load balancers and upgrade agents.
 
 mod evictions;
+mod fixes;
 mod operators;
 
 use serde_json::{Value, json};

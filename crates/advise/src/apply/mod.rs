@@ -43,6 +43,12 @@ pub fn refusals(cluster: &Cluster, journal: &Journal, plan: &Plan, saved: Option
     let mut refusals: Vec<_> = differences.map(|what| format!("changed since the plan was saved: {what}")).collect();
     if refusals.is_empty() {
         refusals.extend(plan.blockers.iter().map(|blocker| blocker.message.clone()));
+        refusals.extend(plan.steps.iter().filter_map(|step| match step {
+            Step::Commit { workload, fix } => {
+                Some(format!("apply changes no custom resource: {}", fix.to_commit(workload)))
+            }
+            _ => None,
+        }));
         refusals.extend(plan.chosen_taint().and_then(|taint| no_execute_refusal(cluster, &taint, &plan.steps)));
     }
     refusals

@@ -74,6 +74,7 @@ mod tests {
         for restarts in [true, false] {
             let (description, patch, command, warning) = Default::default();
             let fix = Fix {
+                lasting: None,
                 r#type: FixType::Tolerate,
                 target: web.clone(),
                 description,

@@ -156,6 +156,7 @@ pub fn new_steps(agreed: &[Step], fresh: &[Step]) -> Vec<String> {
 fn title(step: &Step) -> String {
     match step {
         Step::Patch { fix, .. } => format!("patch {} ({:?})", fix.target, fix.r#type),
+        Step::Commit { fix, .. } => format!("commit a change of {} ({:?})", fix.target, fix.r#type),
         Step::Taint { node, taint, .. } => format!("taint {node} with {taint}"),
         Step::Label { node, key, value, .. } => format!("label {node} with {key}={value}"),
         Step::Restart(moving) => format!("restart {}", moving.target),

@@ -13,7 +13,7 @@ pub(crate) mod kubeadm;
 mod managed;
 mod microk8s;
 mod openshift;
-mod reverter;
+pub(crate) mod reverter;
 pub(crate) mod rke2;
 mod salt;
 mod signs;

@@ -1,24 +1,37 @@
 //! Who else writes a workload, and may take a patch back.
 
 use cluster::{Cluster, Text, Workload, WorkloadType};
+use simulate::controllers::operators;
 
 use super::Distribution;
 use super::add_ons::labels_of;
 
 /// A sentence that says who may revert a patch of this workload, and where the change belongs instead.
 pub fn reverter(cluster: &Cluster, distribution: Distribution, workload: &Workload) -> Option<String> {
-    by_longhorn(workload)
+    by_profile(cluster, workload)
         .or_else(|| by_operator(workload))
         .or_else(|| by_git(cluster, workload))
         .or_else(|| (distribution.profile().reverter)(cluster, workload))
         .or_else(|| by_helm(cluster, workload))
 }
 
-/// Longhorn writes these itself, mostly without an owner reference to say so.
-fn by_longhorn(workload: &Workload) -> Option<String> {
-    let prefixes = ["engine-image-", "instance-manager-", "csi-", "longhorn-csi-plugin"];
-    (workload.namespace == "longhorn-system" && prefixes.iter().any(|prefix| workload.name.starts_with(prefix)))
-        .then(|| "Longhorn may revert a patch: put the taint in its setting taint-toleration.".to_owned())
+impl Distribution {
+    /// Whether it installs the workload itself, and so has its own way to change it.
+    pub(crate) fn keeps(self, cluster: &Cluster, workload: &Workload) -> bool {
+        // Outside kube-system, a HelmChart of k3s or RKE2 is the user's own, and takes values like any release.
+        let is_the_users = matches!(self, Self::K3s | Self::Rke2) && workload.namespace != "kube-system";
+        !is_the_users && by_git(cluster, workload).is_none() && (self.profile().reverter)(cluster, workload).is_some()
+    }
+}
+
+/// Some operators leave no owner reference on what they make.
+fn by_profile(cluster: &Cluster, workload: &Workload) -> Option<String> {
+    let id = cluster.workload_named(&workload.kind, &workload.namespace, &workload.name)?;
+    if operators::profile_of(cluster, id)?.name == operators::longhorn::NAME {
+        return Some("Longhorn may revert a patch: put the taint in its setting taint-toleration.".to_owned());
+    }
+    let field = operators::tolerations_field(cluster, id)?;
+    Some(format!("Its operator may revert a patch: put the change in {} {}.", field.kind, field.name))
 }
 
 fn by_operator(workload: &Workload) -> Option<String> {
@@ -33,8 +46,7 @@ fn by_operator(workload: &Workload) -> Option<String> {
 
 fn by_git(cluster: &Cluster, workload: &Workload) -> Option<String> {
     let label = |key| label(cluster, workload, key);
-    let tracked = annotation(workload, "argocd.argoproj.io/tracking-id").and_then(|id| id.split(':').next());
-    if let Some(name) = tracked.or_else(|| label("argocd.argoproj.io/instance").map(Text::as_str)) {
+    if let Some(name) = argo_application(cluster, workload) {
         return Some(format!(
             "Argo CD may revert a patch at its next sync: put the change in the source of Application {name}."
         ));
@@ -53,7 +65,12 @@ fn by_helm(cluster: &Cluster, workload: &Workload) -> Option<String> {
     ))
 }
 
-pub(super) fn helm_release<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<&'a Text> {
+pub fn argo_application<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<&'a str> {
+    let tracked = annotation(workload, "argocd.argoproj.io/tracking-id").and_then(|id| id.split(':').next());
+    tracked.or_else(|| label(cluster, workload, "argocd.argoproj.io/instance").map(Text::as_str))
+}
+
+pub fn helm_release<'a>(cluster: &'a Cluster, workload: &'a Workload) -> Option<&'a Text> {
     let label = |key| label(cluster, workload, key);
     let says_helm = |key| label(key).is_some_and(|tool| tool == "Helm" || tool == "Tiller");
     annotation(workload, "meta.helm.sh/release-name").or_else(|| {
@@ -62,11 +79,11 @@ pub(super) fn helm_release<'a>(cluster: &'a Cluster, workload: &'a Workload) -> 
     })
 }
 
-pub(super) fn label<'a>(cluster: &'a Cluster, workload: &'a Workload, key: &str) -> Option<&'a Text> {
+pub fn label<'a>(cluster: &'a Cluster, workload: &'a Workload, key: &str) -> Option<&'a Text> {
     labels_of(cluster, workload).find_map(|labels| labels.get(key))
 }
 
-pub(super) fn annotation<'a>(workload: &'a Workload, key: &str) -> Option<&'a Text> {
+pub fn annotation<'a>(workload: &'a Workload, key: &str) -> Option<&'a Text> {
     workload.controller.as_ref()?.metadata.annotations.get(key)
 }
 

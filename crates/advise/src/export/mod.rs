@@ -7,6 +7,7 @@ mod distributions;
 mod hcl;
 mod kubectl;
 mod overrides;
+mod owners;
 mod reservation;
 mod wanted;
 
@@ -22,6 +23,7 @@ use self::wanted::Wanted;
 use crate::distribution::{Distribution, NoSuchDistribution};
 use crate::instructions::{File, Instruction, shell};
 use crate::plan::PlanError;
+use crate::words::some_of;
 use crate::{Policy, Survey};
 
 /// What `--for` names. Each kind of target has its arm in [`export`] and its name in `from_str`.
@@ -118,6 +120,15 @@ fn for_a_managed_service() -> Export {
 fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
     let distribution = wanted.distribution;
     let mut native = distributions::native(&mut wanted);
+    if let Some(cluster) = wanted.cluster {
+        native.overrides.extend(owners::files(cluster, &wanted.overrides, &mut wanted.notes));
+    }
+    let moves = wanted.overrides.iter().filter_map(|each| Some((each.workload.path(), each.move_data.as_ref()?)));
+    let moves: Vec<_> = moves
+        .map(|(name, how)| {
+            Instruction::new(format!("For {name}, {how}. Failing that, its override keeps it on the control plane."))
+        })
+        .collect();
     native.overrides.extend(overrides::script(&mut wanted));
     let (title, reserved) = (distribution.title(), wanted.reservation.to_string());
     let (summary, steps) = match &wanted.taint {
@@ -126,7 +137,7 @@ fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
             wanted.notes.push(format!("What undoes it: {}", distribution.undone_by()));
             let summary =
                 format!("{title}: keep {taint} on the control plane, and reserve {reserved} on each node of it.");
-            (summary, steps(&wanted, taint, &native, same))
+            (summary, [moves, steps(&wanted, taint, &native, same)].concat())
         }
         None => {
             let why = "On a single node a taint would leave applications nowhere to run";
@@ -151,7 +162,7 @@ fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
 /// Each once, with the files that have it.
 fn warnings(files: &[File]) -> Vec<String> {
     let with_names = |warning: &String| {
-        let names = files.iter().filter(|file| file.warnings.contains(warning)).map(File::name).join(", ");
+        let names = some_of(files.iter().filter(|file| file.warnings.contains(warning)).map(File::name));
         format!("Warning ({names}): {warning}")
     };
     files.iter().flat_map(|file| &file.warnings).unique().map(with_names).collect()
@@ -164,7 +175,7 @@ fn steps(wanted: &Wanted, taint: &Taint, native: &Native, same: &SameCluster) ->
     });
     let add_ons = match native.overrides.iter().map(File::name).collect::<Vec<_>>().join(", ") {
         names if !names.is_empty() => format!(
-            "Before the taint, apply the add-on overrides: {names}. Leave out any add-on that should leave the \
+            "Before the taint, apply the overrides: {names}. Leave out those of any workload that should leave the \
              control plane."
         ),
         _ if wanted.cluster.is_some() => "Leave the add-ons as they are: there is no override to apply.".to_owned(),

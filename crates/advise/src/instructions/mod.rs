@@ -9,7 +9,7 @@ use serde_json::Value;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct File {
-    /// Where it belongs. No cluster text is ever part of it.
+    /// Where it belongs. Of a cluster's names, only letters, digits, `-` and `.` are ever part of it.
     pub path: String,
     pub syntax: Syntax,
     /// What to do with it.
@@ -50,6 +50,12 @@ impl File {
         let warnings = self.warnings.iter().map(|warning| format!("#\n{}\n", comment(&format!("Warning: {warning}"))));
         self.content = format!("{start}{}\n{}{}", comment(&self.purpose), warnings.format(""), self.body);
         self
+    }
+
+    /// Puts words before the purpose.
+    pub(crate) fn preface(mut self, words: String) -> Self {
+        self.purpose = words + &self.purpose;
+        self.warn([""; 0])
     }
 
     pub(crate) fn yaml(path: impl Into<String>, purpose: &str, documents: &[Value]) -> Self {

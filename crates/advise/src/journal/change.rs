@@ -260,7 +260,17 @@ mod tests {
     fn fix(kind: &str, r#type: FixType, path: &str, value: Value) -> Fix {
         let patch = json!([{"op": "add", "path": format!("/spec/template/spec/{path}"), "value": value}]);
         let (description, command) = Default::default();
-        Fix { r#type, target: object(kind), description, patch, command, restarts: true, has_gap: false, warning: None }
+        Fix {
+            lasting: None,
+            r#type,
+            target: object(kind),
+            description,
+            patch,
+            command,
+            restarts: true,
+            has_gap: false,
+            warning: None,
+        }
     }
 
     /// Makes the change, checks that it is made once only and can be taken back, and gives the changed object.

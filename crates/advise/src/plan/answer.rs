@@ -87,6 +87,12 @@ pub struct Outlook {
     /// When it first shows; null where nothing changes.
     pub when: Option<When>,
     pub reasons: Vec<String>,
+    /// Where its data on the control plane is what breaks it: how to move that, which is better than any fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub move_data: Option<String>,
+    /// Whether it breaks for a cause that more room on the workers would not cure.
+    #[serde(skip)]
+    pub(crate) cannot_leave: bool,
     /// A patch that the model has confirmed.
     pub fix: Option<Fix>,
     /// Whether the plan applies that patch.

@@ -2,8 +2,9 @@
 
 use std::cell::LazyCell;
 
-use cluster::{Claim, Controller, InclusionPolicy, Kind, Taint, Version, WorkloadId, WorkloadType};
+use cluster::{Claim, Controller, InclusionPolicy, Kind, PodSpec, Taint, Version, Workload, WorkloadId, WorkloadType};
 use serde_json::{Value, json};
+use simulate::controllers::operators::{self, TolerationsField};
 use simulate::controllers::volume_attachment::attaches_to_one_node;
 use simulate::controllers::{deployment, rolls, waits_for_a_dead_node};
 use simulate::scenario::isolation::Fixes;
@@ -14,6 +15,7 @@ use super::forecast::{Forecast, PlanContext};
 use super::{Fix, FixType, Outcome, PlanError};
 use crate::ObjectRef;
 use crate::journal::{Cause, Rollout};
+use crate::lasting::{self, Form};
 use crate::words::shell_word;
 
 /// The first release in which `nodeTaintsPolicy` is on by default.
@@ -73,17 +75,41 @@ fn may_wait_for_its_own_disk(context: &PlanContext, id: WorkloadId, deployment: 
         && PodToSchedule::next(model, id, None).is_some_and(has_a_choice)
 }
 
+/// Whether a fix goes in a custom resource, which we never write.
+pub(super) fn needs_a_commit(workload: &Workload) -> bool {
+    workload.r#type == WorkloadType::Custom
+}
+
+/// The field of a custom resource from which an operator makes the workload's pods.
+fn field(context: &PlanContext, id: WorkloadId, r#type: FixType) -> Option<TolerationsField> {
+    let is_scheduled = operators::makes_scheduled_pods(context.today.model, id)
+        && operators::recreation(context.today.model, id)?.is_ok();
+    match context.survey.home(id, r#type)?.form {
+        Form::Resource(field) if is_scheduled && field.entry.is_none() => Some(field),
+        _ => None,
+    }
+}
+
+/// The spec that a fix would change, or why none can.
+fn fixable<'a>(context: &PlanContext<'a>, id: WorkloadId) -> Result<&'a PodSpec, &'static str> {
+    let cluster = context.survey.cluster;
+    let of_an_operator = cluster.spec_of(&cluster[id]).filter(|_| field(context, id, FixType::Tolerate).is_some());
+    of_an_operator.map_or_else(|| patchable(context, id).map(|controller| &*controller.template().spec), Ok)
+}
+
 fn candidates(context: &PlanContext, id: WorkloadId, taint: &Taint) -> Vec<TemplateFix> {
-    let Ok(controller) = patchable(context, id) else { return Vec::new() };
-    let can_honor = context.today.model.version >= TAINTS_POLICY && ignoring_taints(controller).next().is_some();
-    let can_tolerate = !controller.template().spec.tolerates(taint);
+    let Ok(spec) = fixable(context, id) else { return Vec::new() };
+    let can_honor = context.today.model.version >= TAINTS_POLICY
+        && ignoring_taints(spec).next().is_some()
+        && (!needs_a_commit(&context.survey.cluster[id]) || field(context, id, FixType::HonorTaints).is_some());
+    let can_tolerate = !spec.tolerates(taint);
     let all = [(can_honor, TemplateFix::HonorTaints), (can_tolerate, TemplateFix::Tolerate(taint.clone()))];
     all.into_iter().filter_map(|(applies, fix)| applies.then_some(fix)).collect()
 }
 
 /// The places of the hard spread constraints that count tainted nodes.
-fn ignoring_taints(controller: &Controller) -> impl Iterator<Item = usize> {
-    let constraints = controller.template().spec.topology_spread_constraints.iter().enumerate();
+fn ignoring_taints(spec: &PodSpec) -> impl Iterator<Item = usize> {
+    let constraints = spec.topology_spread_constraints.iter().enumerate();
     constraints
         .filter(|(_, it)| it.is_hard() && it.node_taints_policy != Some(InclusionPolicy::Honor))
         .map(|(index, _)| index)
@@ -106,7 +132,10 @@ pub(super) fn chosen(
     for name in context.survey.policy.fixes.iter().map(|choice| &choice.workload) {
         let id = name.find(context.survey.cluster)?;
         let workload = &context.survey.cluster[id];
-        let has_one = workload.controller.as_deref().is_some_and(|controller| has_a_fix(controller, plain.taint()));
+        let has_one = match workload.controller.as_deref() {
+            Some(controller) => has_a_fix(&controller.template().spec, plain.taint()),
+            None => needs_a_commit(workload) && is_committed(context, workload, plain.taint()),
+        };
         // Until its rollout ends, the old pods would seem to call for a second fix.
         if has_one && unfinished.iter().any(|it| it.cause == Cause::Fix && it.workload == ObjectRef::from(workload)) {
             continue;
@@ -116,7 +145,7 @@ pub(super) fn chosen(
             continue;
         }
         let outcome = plain.verdicts.get(&id).map_or(Outcome::Stays, |verdict| verdict.outcome);
-        let why = match patchable(context, id) {
+        let why = match fixable(context, id) {
             _ if has_one && (is_applied || outcome > Outcome::Shrinks) => continue,
             Err(why) => why,
             Ok(_) if outcome <= Outcome::Shrinks => "neither nodeTaintsPolicy: Honor nor a toleration would save it",
@@ -131,8 +160,13 @@ pub(super) fn chosen(
     Ok(chosen)
 }
 
-fn has_a_fix(controller: &Controller, taint: &Taint) -> bool {
-    let spec = &controller.template().spec;
+/// We do not read the custom resource, so only its pods can show that it has the fix.
+fn is_committed(context: &PlanContext, workload: &Workload, taint: &Taint) -> bool {
+    let pods = workload.pods.iter().map(|&pod| &context.survey.cluster[pod]);
+    pods.filter(|pod| pod.is_active()).all(|pod| has_a_fix(&pod.spec, taint))
+}
+
+fn has_a_fix(spec: &PodSpec, taint: &Taint) -> bool {
     let honors =
         spec.topology_spread_constraints.iter().any(|it| it.node_taints_policy == Some(InclusionPolicy::Honor));
     honors || (taint.is_hard() && withstands(spec, taint))
@@ -140,48 +174,55 @@ fn has_a_fix(controller: &Controller, taint: &Taint) -> bool {
 
 /// Why a workload that blocks has no fix on offer, where that helps.
 pub(super) fn hint(context: &PlanContext, id: WorkloadId) -> Option<String> {
-    patchable(context, id).err().map(|why| format!("no fix is offered: {why}"))
+    fixable(context, id).err().map(|why| format!("no fix is offered: {why}"))
 }
 
 pub(super) fn describe(context: &PlanContext, id: WorkloadId, fix: &TemplateFix) -> Option<Fix> {
-    let (workload, controller) = (&context.survey.cluster[id], patchable(context, id).ok()?);
-    let spec =
-        if controller.kind == Kind::CronJob { "/spec/jobTemplate/spec/template/spec" } else { "/spec/template/spec" };
-    let add = |path: String, value: Value| json!({"op": "add", "path": format!("{spec}/{path}"), "value": value});
-    let (r#type, description, patch) = match fix {
-        TemplateFix::HonorTaints => {
-            let set = |index| add(format!("topologySpreadConstraints/{index}/nodeTaintsPolicy"), json!("Honor"));
-            (
-                FixType::HonorTaints,
-                "set nodeTaintsPolicy: Honor".to_owned(),
-                ignoring_taints(controller).map(set).collect(),
-            )
-        }
-        TemplateFix::Tolerate(taint) => {
-            let operation = match controller.template().spec.tolerations.is_empty() {
-                true => add("tolerations".to_owned(), json!([taint.toleration()])),
-                false => add("tolerations/-".to_owned(), json!(taint.toleration())),
-            };
-            (
-                FixType::Tolerate,
-                "tolerate the taint, with which it may stay on the control plane".to_owned(),
-                json!([operation]),
-            )
+    let (cluster, workload) = (context.survey.cluster, &context.survey.cluster[id]);
+    let (r#type, description) = match fix {
+        TemplateFix::HonorTaints => (FixType::HonorTaints, "set nodeTaintsPolicy: Honor"),
+        TemplateFix::Tolerate(_) => {
+            (FixType::Tolerate, "tolerate the taint, with which it may stay on the control plane")
         }
     };
-    let target = ObjectRef::new(controller.kind, &controller.metadata);
-    let object = format!("{}/{}", target.kind.to_lowercase(), target.name);
-    let words =
-        ["kubectl", "patch", &object, "-n", &target.namespace, "--type=json", "-p", &patch.to_string()].map(shell_word);
-    let restarts = rolls(workload) && workload.pods.iter().any(|&pod| context.survey.cluster[pod].is_active());
+    let active = workload.pods.iter().filter(|&&pod| cluster[pod].is_active()).count();
+    let lasting = context.survey.home(id, r#type).map(|home| home.describe(r#type));
+    let described = |target: ObjectRef, resource: &str, style: &str, patch: Value| {
+        let object = format!("{}/{}", resource.to_lowercase(), target.name);
+        let words = ["kubectl", "patch", &object, "-n", &target.namespace, style, "-p", &patch.to_string()];
+        let (command, description) = (words.map(shell_word).join(" "), description.to_owned());
+        Fix { r#type, target, description, patch, command, restarts: false, has_gap: false, warning: None, lasting }
+    };
+    if let Some(field) = field(context, id, r#type) {
+        let mut patch = json!({});
+        lasting::set(&mut patch, field.path.split('.'), lasting::fixed_list(cluster, workload, fix));
+        let resource = format!("{}.{}", field.kind, field.api_version.split('/').next()?);
+        let target = ObjectRef { kind: field.kind, namespace: field.namespace, name: field.name };
+        let fix = described(target, &resource, "--type=merge", patch);
+        return Some(Fix { restarts: active > 0, has_gap: active == 1, warning: field.caveat.map(Into::into), ..fix });
+    }
+    let controller = patchable(context, id).ok()?;
+    let (target, restarts) = (ObjectRef::new(controller.kind, &controller.metadata), rolls(workload) && active > 0);
     Some(Fix {
-        r#type,
-        target,
-        description,
-        patch,
-        command: words.join(" "),
         restarts,
-        has_gap: restarts && super::disruption::has_gap(context.survey.cluster, workload, controller),
+        has_gap: restarts && super::disruption::has_gap(cluster, workload, controller),
         warning: context.survey.reverter(workload),
+        ..described(target, controller.kind.name(), "--type=json", json_patch(controller, fix))
     })
+}
+
+fn json_patch(controller: &Controller, fix: &TemplateFix) -> Value {
+    let root =
+        if controller.kind == Kind::CronJob { "/spec/jobTemplate/spec/template/spec" } else { "/spec/template/spec" };
+    let add = |path: &str, value: Value| json!({"op": "add", "path": format!("{root}/{path}"), "value": value});
+    let spec = &controller.template().spec;
+    match fix {
+        TemplateFix::HonorTaints => ignoring_taints(spec)
+            .map(|index| add(&format!("topologySpreadConstraints/{index}/nodeTaintsPolicy"), json!("Honor")))
+            .collect(),
+        TemplateFix::Tolerate(taint) if spec.tolerations.is_empty() => {
+            json!([add("tolerations", json!([taint.toleration()]))])
+        }
+        TemplateFix::Tolerate(taint) => json!([add("tolerations/-", json!(taint.toleration()))]),
+    }
 }

@@ -12,6 +12,7 @@ mod recheck;
 mod remarks;
 mod step;
 mod taint_choice;
+mod ties;
 mod unfinished;
 mod verdict;
 

@@ -7,7 +7,7 @@ use simulate::scenario::isolation::Fixes;
 use super::blockers::{self, Accepted};
 use super::forecast::{Forecast, PlanContext};
 use super::{
-    Blocker, Left, Outcome, Outlook, Request, Step, Unfinished, fixes, future_workers, moves, relabelled, verdict,
+    Blocker, Left, Outcome, Outlook, Request, Step, Unfinished, fixes, future_workers, moves, relabelled, ties, verdict,
 };
 use crate::{Survey, WorkloadName};
 
@@ -68,9 +68,10 @@ impl Planner<'_, '_> {
                 .iter()
                 .filter(move |(_, fix)| matches!(fix, TemplateFix::Tolerate(_)) == is_toleration);
             fixes.filter_map(|(&id, fix)| {
-                Some(Step::Patch {
-                    workload: (&survey.cluster[id]).into(),
-                    fix: fixes::describe(self.context, id, fix)?,
+                let (workload, fix) = ((&survey.cluster[id]).into(), fixes::describe(self.context, id, fix)?);
+                Some(match fixes::needs_a_commit(&survey.cluster[id]) {
+                    true => Step::Commit { workload, fix },
+                    false => Step::Patch { workload, fix },
                 })
             })
         };
@@ -113,7 +114,11 @@ impl Planner<'_, '_> {
                 .get(&id)
                 .filter(|_| !matches!(outcome(planned), Outcome::Stays | Outcome::Shrinks));
             let effect = self.planned.isolated.effects.workloads.get(&id);
+            let breaks = outcome(plain) == Outcome::Breaks;
+            let move_data = breaks.then(|| ties::move_data(self.context, id)).flatten();
             Some(Outlook {
+                cannot_leave: breaks && (move_data.is_some() || ties::has_rules(self.context, id)),
+                move_data,
                 workload: (&cluster[id]).into(),
                 ready_before: self.context.today.ready_pods(id),
                 ready_after: self.plain.ready_pods(id),

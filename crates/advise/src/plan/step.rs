@@ -5,14 +5,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ObjectRef;
-pub use crate::fix::{Fix, FixType};
+pub use crate::fix::{Fix, FixType, Lasting};
 use crate::journal::{Cause, Rollout};
+use crate::words::shell_word;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Step {
     /// Applies a fix to a workload's template.
     Patch {
+        workload: ObjectRef,
+        fix: Fix,
+    },
+    /// A change of a custom resource, which is for its owner to make. `apply` does not start while one is left.
+    Commit {
         workload: ObjectRef,
         fix: Fix,
     },
@@ -88,6 +94,17 @@ impl Step {
 }
 
 impl Fix {
+    /// What to commit, and where to get it.
+    pub fn to_commit(&self, workload: &ObjectRef) -> String {
+        let (place, file) = self.lasting.as_ref().map_or(("its custom resource", ""), |it| (&it.place, &it.file));
+        let name = shell_word(&format!("{}/{}", workload.kind, workload.path()));
+        format!(
+            "commit the fix of {} to {place}, and let its operator roll the pods; `quarterdeck export --fix {name}` \
+             writes {file}",
+            workload.path()
+        )
+    }
+
     pub(super) fn cost_beyond(&self, agreed: &Self) -> Option<&'static str> {
         if self.restarts && !agreed.restarts {
             Some("restarts pods")

@@ -36,6 +36,7 @@ pub(super) fn needs_of(plan: &Plan) -> Result<Needs, WriteError> {
             Step::Taint { node, .. } | Step::Label { node, .. } => {
                 needs.add(&["get", "patch"], &Address::new(Kind::Node, "", node));
             }
+            Step::Commit { .. } => {}
             Step::Patch { fix, .. } => add_needs(&mut needs, Cause::Fix, &fix.target)?,
             Step::Restart(moving) => add_needs(&mut needs, Cause::Restart, &moving.target)?,
             Step::Evict(moving) => add_needs(&mut needs, Cause::Eviction, &moving.target)?,
@@ -76,6 +77,7 @@ impl<O: Operator> Executor<'_, O> {
     async fn take(&self, step: &Step, recheck: &Recheck) -> Result<(), WriteError> {
         match step {
             Step::Patch { workload, fix } => self.fix(workload, fix, recheck).await,
+            Step::Commit { .. } => unreachable!("a plan that needs a commit is refused"),
             Step::Taint { node, .. } => self.taint(node, &self.state.taint).await,
             Step::Label { node, key, value, .. } => {
                 self.writer.label(node, key, value).await?;

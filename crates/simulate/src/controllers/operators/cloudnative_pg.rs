@@ -21,10 +21,10 @@ const ROLE_LABELS: [&str; 2] = ["cnpg.io/instanceRole", "role"];
 
 fn tolerations(subject: &Subject) -> Option<TolerationsField> {
     match subject.kind {
-        "Cluster" => Some(subject.field("spec.affinity.tolerations").with_caveat(
+        "Cluster" => Some(subject.field("spec.affinity.tolerations").spread_at("spec.topologySpreadConstraints").with_caveat(
             "The change restarts every instance, and the primary with no switchover unless primaryUpdateMethod says so.",
         )),
-        "Pooler" => Some(subject.field("spec.template.spec.tolerations")),
+        "Pooler" => Some(subject.field("spec.template.spec.tolerations").spread_beside()),
         _ => None,
     }
 }

@@ -11,8 +11,8 @@ pub(super) static PROFILE: Profile = Profile {
 
 fn tolerations(subject: &Subject) -> Option<TolerationsField> {
     if subject.kind != "Elasticsearch" {
-        return Some(subject.field("spec.podTemplate.spec.tolerations"));
+        return Some(subject.field("spec.podTemplate.spec.tolerations").spread_beside());
     }
     let node_set = subject.controller_name().strip_prefix(subject.name)?.strip_prefix("-es-")?;
-    Some(subject.field("spec.nodeSets[].podTemplate.spec.tolerations").in_entry(node_set))
+    Some(subject.field("spec.nodeSets[].podTemplate.spec.tolerations").spread_beside().in_entry(node_set))
 }

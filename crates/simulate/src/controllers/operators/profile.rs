@@ -77,6 +77,8 @@ pub struct TolerationsField {
     /// With dots, as in `spec.affinity.tolerations`. `[]` follows a list, in which `entry` is the item's name.
     pub path: String,
     pub entry: Option<Text>,
+    /// The path of the list of spread constraints, where that is known.
+    pub spread_path: Option<String>,
     /// What else a change of the field does.
     pub caveat: Option<&'static str>,
 }
@@ -137,6 +139,7 @@ impl<'a> Subject<'a> {
             name: name.into(),
             path: path.to_owned(),
             entry: None,
+            spread_path: None,
             caveat: None,
         }
     }
@@ -145,6 +148,15 @@ impl<'a> Subject<'a> {
 impl TolerationsField {
     pub(super) fn in_entry(self, name: &str) -> Self {
         Self { entry: Some(name.into()), ..self }
+    }
+
+    pub(super) fn spread_at(self, path: &str) -> Self {
+        Self { spread_path: Some(path.to_owned()), ..self }
+    }
+
+    pub(super) fn spread_beside(self) -> Self {
+        let path = self.path.replace("tolerations", "topologySpreadConstraints");
+        self.spread_at(&path)
     }
 
     pub(super) fn with_caveat(self, caveat: &'static str) -> Self {

@@ -7,5 +7,5 @@ pub(super) static PROFILE: Profile =
 
 fn tolerations(subject: &Subject) -> Option<TolerationsField> {
     matches!(subject.kind, "Prometheus" | "PrometheusAgent" | "Alertmanager" | "ThanosRuler")
-        .then(|| subject.field("spec.tolerations"))
+        .then(|| subject.field("spec.tolerations").spread_beside())
 }

@@ -22,7 +22,7 @@ const NAME: &str = "strimzi.io/name";
 fn tolerations(subject: &Subject) -> Option<TolerationsField> {
     let api_version = format!("kafka.strimzi.io/{}", subject.api_version.rsplit('/').next()?);
     let field = |kind, name, section: &str| {
-        subject.field_of(&api_version, kind, name, &format!("spec.{section}template.pod.tolerations"))
+        subject.field_of(&api_version, kind, name, &format!("spec.{section}template.pod.tolerations")).spread_beside()
     };
     if let Some(pool) = subject.label("strimzi.io/pool-name") {
         return Some(field("KafkaNodePool", pool, "").with_caveat(

@@ -47,7 +47,9 @@ fn figures(page: &mut Page, report: &Report) {
         let name = if report.groups.len() == 1 { String::new() } else { format!(" cluster {name}") };
         let among = if members.len() > own.voters { format!(" ({} nodes)", members.len()) } else { String::new() };
         let down = members.iter().filter(|member| member.is_down).count();
+        let doubtful = some_of(members.iter().filter(|member| member.doubt.is_some()).map(|member| &member.name));
         let now = match spare {
+            Some(spare) if !doubtful.is_empty() => format!(" Now {doubtful} may be down: count on {spare} to spare."),
             _ if down == 0 => String::new(),
             Some(spare) => format!(" Now {down} down, {spare} to spare."),
             None => format!(" Now {down} down: the quorum is lost."),
@@ -64,8 +66,13 @@ fn drawing(page: &mut Page, report: &Report) {
     let Some(group) = report.groups.first() else { return };
     let (up, legend) =
         if group.members.len() > group.size.voters { ("◐", "◐ may vote") } else { ("●", "● votes") };
+    let mark = |member: &Member| match member.doubt {
+        Some(_) => "?",
+        None if member.is_down => "○",
+        None => up,
+    };
     let marks = |members: &[Member]| {
-        let marks = members.iter().take(MEMBERS_IN_A_BOX).map(|member| if member.is_down { "○" } else { up }).join(" ");
+        let marks = members.iter().take(MEMBERS_IN_A_BOX).map(mark).join(" ");
         members.len().checked_sub(MEMBERS_IN_A_BOX + 1).map_or(marks.clone(), |more| format!("{marks} +{}", more + 1))
     };
     let unplaced: Vec<_> = group.members.iter().filter(|member| member.zone.is_none()).cloned().collect();
@@ -76,10 +83,9 @@ fn drawing(page: &mut Page, report: &Report) {
         let row: Vec<_> = row.iter().map(|(title, inside)| boxed(title, inside)).collect();
         (0..3).for_each(|line| page.line(row.iter().map(|lines| &lines[line]).join(" ")));
     }
-    page.styled(
-        Tone::Faint,
-        if group.members.iter().any(|it| it.is_down) { format!("{legend}, ○ is down") } else { legend.to_owned() },
-    );
+    let others = [("○", ", ○ is down"), ("?", ", ? may be down")];
+    let others = others.iter().filter(|(sign, _)| group.members.iter().any(|member| mark(member) == *sign));
+    page.styled(Tone::Faint, format!("{legend}{}", others.map(|(_, words)| words).join("")));
 }
 
 fn boxed(title: &str, inside: &str) -> [String; 3] {

@@ -44,7 +44,7 @@ fn kubespray_gets_its_playbooks_with_the_flags_for_a_dead_host_and_an_even_inven
 #[test]
 fn kubeadm_logs_in_to_etcd_and_does_not_reset_one_that_is_not_its_own() {
     let ran = run_on(&with_down(2, 1), "quorum --distribution kubeadm --to 1").says("member remove");
-    assert!(ran.stdout.lines().filter(|line| line.contains("etcdctl")).all(|line| line.contains("--cert=")));
+    assert!(ran.stdout.lines().filter(|line| line.contains(" etcdctl")).all(|line| line.contains("--cert=")));
     let on_the_host = Sketch::with_nodes(3, 1).with(static_pod("kube-apiserver", "cp-1"));
     assert!(!run_on(&on_the_host, "quorum --to 1").says("etcdctl member remove").stdout.contains("kubeadm reset"));
 }

@@ -10,6 +10,20 @@ pub const ROLE_LABELS: [&str; 4] = [keys::CONTROL_PLANE, keys::MASTER, keys::ETC
 /// Labels of older installers, which name the role in the value.
 pub(crate) const OLD_ROLE_LABELS: [&str; 2] = ["kubernetes.io/role", "node-role.kubernetes.io"];
 
+pub(crate) const API_SERVER_ROLE: &str = "node-role.kubernetes.io/api-server";
+pub(crate) const ARBITER_ROLE: &str = "node-role.kubernetes.io/arbiter";
+pub(crate) const RKE1_ROLE: &str = "node-role.kubernetes.io/controlplane";
+
+/// Labels that a single distribution sets, each with its value where that matters: RKE1, kOps on a node with only an
+/// API server, OpenShift on one with only etcd, Typhoon, and k0s.
+const RARE_ROLE_LABELS: [(&str, Option<&str>); 5] = [
+    (RKE1_ROLE, None),
+    (API_SERVER_ROLE, None),
+    (ARBITER_ROLE, None),
+    ("node.kubernetes.io/controller", None),
+    ("node.k0sproject.io/role", Some("control-plane")),
+];
+
 #[derive(Clone, Debug, Default)]
 pub struct ControlPlane {
     pub nodes: NodeSet,
@@ -38,6 +52,9 @@ impl ControlPlane {
             let nodes = cluster.nodes_where(|node| node.metadata.labels.is(key, "master"));
             found.add(cluster, format!("label {key}=master"), &nodes);
         }
+        for role in RARE_ROLE_LABELS {
+            found.add(cluster, format!("label {}", role.0), &cluster.nodes_where(|node| has(node, role)));
+        }
         for component in ["kube-apiserver", "etcd"] {
             let nodes = static_pods(cluster, component).filter_map(|pod| cluster.node_of(pod)).collect();
             found.add(cluster, format!("{component} static pod"), &nodes);
@@ -53,10 +70,14 @@ impl ControlPlane {
     }
 }
 
-/// RKE1 spells the key without its hyphen.
+fn has(node: &cluster::Node, (key, value): (&str, Option<&str>)) -> bool {
+    node.metadata.labels.get(key).is_some_and(|own| value.is_none_or(|value| own == value))
+}
+
 pub(crate) fn has_role_label(node: &cluster::Node) -> bool {
     let labels = &node.metadata.labels;
-    ROLE_LABELS.iter().chain(&["node-role.kubernetes.io/controlplane"]).any(|key| labels.has(key))
+    ROLE_LABELS.iter().any(|key| labels.has(key))
+        || RARE_ROLE_LABELS.into_iter().any(|role| has(node, role))
         || OLD_ROLE_LABELS.iter().any(|key| labels.is(key, "master"))
 }
 

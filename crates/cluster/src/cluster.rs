@@ -137,6 +137,11 @@ impl Cluster {
         self.coverage.read.contains(&kind)
     }
 
+    /// Whether it is live, or a snapshot of a live one. Only a server gives its version with the patch number.
+    pub fn was_read_from_a_server(&self) -> bool {
+        self.coverage.server_version.as_ref().is_some_and(|version| version.matches('.').count() > 1)
+    }
+
     /// Whether the input leaves out a namespace's pods: the server refused them, or only controllers show any.
     pub fn lacks_pods_of(&self, namespace: &str) -> bool {
         if self.coverage.refused.contains(&Kind::Pod) {

@@ -2,6 +2,7 @@
 
 mod evictions;
 mod fixes;
+mod members;
 mod operators;
 
 use serde_json::{Value, json};

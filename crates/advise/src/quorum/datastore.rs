@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Voters, VotersError};
 use crate::Survey;
-use crate::control_plane::static_pods;
+use crate::control_plane::{API_SERVER_ROLE, ARBITER_ROLE, RKE1_ROLE, static_pods};
 
 #[derive(Clone, Debug)]
 pub struct Datastore {
@@ -56,6 +56,9 @@ pub struct Member {
     pub zone: Option<Text>,
     #[serde(rename = "down")]
     pub is_down: bool,
+    /// Why it may be down, where that cannot be told. No margin counts on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
 }
 
 impl Datastore {
@@ -75,14 +78,20 @@ impl Datastore {
         Ok(Self { api_servers: found.api_servers, ..named.assuming("the voters are those that --voters names") })
     }
 
-    pub(crate) fn new(survey: &Survey, kind: DatastoreKind, groups: Vec<Group>) -> Self {
+    pub(crate) fn new(survey: &Survey, kind: DatastoreKind, mut groups: Vec<Group>) -> Self {
         let cluster = survey.cluster;
+        groups.iter_mut().for_each(|group| group.weigh_evidence(cluster));
         let mut zones = BTreeMap::<Text, NodeSet>::new();
         if groups.is_empty() || groups.iter().flat_map(|group| &group.members).any(|member| member.node.is_none()) {
             let zoned = cluster.node_ids().filter_map(|id| Some((cluster[id].zone()?, id)));
             zoned.for_each(|(zone, id)| zones.entry(zone.clone()).or_default().insert(id));
         }
-        let api_servers = Member::on_each(cluster, &api_servers(survey));
+        let mut api_servers = Member::on_each(cluster, &api_servers(survey));
+        let pods: Vec<_> = static_pods(cluster, "kube-apiserver").collect();
+        api_servers.iter_mut().for_each(|server| _ = server.judge_by_its_pod(cluster, &pods));
+        if cluster.was_read_from_a_server() && api_servers.iter().all(|server| server.is_down) {
+            api_servers.iter_mut().for_each(|server| server.is_down = false);
+        }
         Self { kind, groups, api_servers, assumptions: Vec::new(), zones }
     }
 
@@ -103,7 +112,7 @@ fn api_servers(survey: &Survey) -> NodeSet {
     if !with_pod.is_empty() {
         return with_pod;
     }
-    let mut nodes = cluster.nodes_where(|node| node.metadata.labels.has("node-role.kubernetes.io/api-server"));
+    let mut nodes = cluster.nodes_where(|node| node.metadata.labels.has(API_SERVER_ROLE));
     nodes.add_all(&survey.control_plane.nodes);
     nodes.remove_all(&cluster.nodes_where(runs_only_etcd));
     nodes
@@ -111,9 +120,9 @@ fn api_servers(survey: &Survey) -> NodeSet {
 
 fn runs_only_etcd(node: &Node) -> bool {
     let labels = &node.metadata.labels;
-    let api_roles = [keys::CONTROL_PLANE, keys::MASTER, "node-role.kubernetes.io/controlplane"];
+    let api_roles = [keys::CONTROL_PLANE, keys::MASTER, RKE1_ROLE, API_SERVER_ROLE];
     let is_disabled = |flag: &Text| flag == "--disable-apiserver" || flag == "--disable-apiserver=true";
-    (labels.has(keys::ETCD) && !api_roles.iter().any(|key| labels.has(key)))
+    ((labels.has(keys::ETCD) || labels.has(ARBITER_ROLE)) && !api_roles.iter().any(|key| labels.has(key)))
         || node.server_flags().is_some_and(|flags| flags.iter().any(is_disabled))
 }
 
@@ -165,7 +174,7 @@ impl Member {
     pub(crate) fn on(cluster: &Cluster, id: NodeId) -> Self {
         let node = &cluster[id];
         let is_down = node.condition("Ready").is_some() && !node.is_ready();
-        Self { name: node.name().clone(), node: Some(id), zone: node.zone().cloned(), is_down }
+        Self { name: node.name().clone(), node: Some(id), zone: node.zone().cloned(), is_down, doubt: None }
     }
 
     pub(crate) fn on_each(cluster: &Cluster, nodes: &NodeSet) -> Vec<Self> {
@@ -173,6 +182,6 @@ impl Member {
     }
 
     pub(crate) fn off_nodes(name: &str, zone: Option<Text>) -> Self {
-        Self { name: name.into(), node: None, zone, is_down: false }
+        Self { name: name.into(), node: None, zone, is_down: false, doubt: None }
     }
 }

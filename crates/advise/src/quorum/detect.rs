@@ -9,13 +9,21 @@ use crate::distribution::Distribution;
 impl Datastore {
     /// What the cluster shows by itself.
     pub fn detect(survey: &Survey) -> Self {
-        match survey.distribution() {
+        let datastore = match survey.distribution() {
             Distribution::K3s | Distribution::Rke2 | Distribution::KubeHetzner => of_k3s(survey),
             Distribution::MicroK8s => of_microk8s(survey),
-            Distribution::K0s => of_k0s(survey),
+            Distribution::K0s => return of_k0s(survey),
             Distribution::Managed => Self::new(survey, DatastoreKind::Managed, Vec::new()),
             _ => Self::of_etcd(survey),
-        }
+        };
+        let command = match (datastore.kind, survey.distribution()) {
+            _ if datastore.groups.iter().flat_map(|it| &it.members).any(|it| it.node.is_none()) => return datastore,
+            (DatastoreKind::Etcd, Distribution::Talos) => "talosctl etcd members",
+            (DatastoreKind::Etcd, _) => "etcdctl member list",
+            (DatastoreKind::Dqlite, _) => "microk8s status",
+            _ => return datastore,
+        };
+        datastore.assuming(format!("no member lacks a Node, which `{command}` would show"))
     }
 }
 

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use cluster::{Cluster, Node, NodeSet, Pod, PodId, keys};
 use itertools::Itertools;
 
-use super::{Datastore, DatastoreKind, Group, Member};
+use super::{Datastore, DatastoreKind, Group, Member, without_a_node};
 use crate::Survey;
-use crate::control_plane::static_pods;
+use crate::control_plane::{API_SERVER_ROLE, static_pods};
+use crate::words::some_of;
 
 impl Datastore {
     pub(crate) fn of_etcd(survey: &Survey) -> Self {
@@ -18,31 +19,33 @@ impl Datastore {
 fn by_pods(survey: &Survey) -> Option<Datastore> {
     let cluster = survey.cluster;
     let mut pods = BTreeMap::<&str, Vec<PodId>>::new();
-    for pod in static_pods(cluster, "etcd").filter(|&pod| cluster.node_of(pod).is_some()) {
+    for pod in static_pods(cluster, "etcd") {
         pods.entry(group_name(&cluster[pod])).or_default().push(pod);
     }
-    let mut groups: Vec<_> = pods.iter().map(|(name, pods)| Group::of(name, members_of(cluster, pods))).collect();
+    let (mut groups, mut gone) = (Vec::new(), BTreeSet::new());
+    for (name, pods) in pods {
+        let nodes: NodeSet = pods.iter().filter_map(|&pod| cluster.node_of(pod)).collect();
+        let mut group = Group::of(name, Member::on_each(cluster, &nodes));
+        gone.extend(without_a_node::add_to(&mut group, cluster, &pods));
+        groups.extend((!nodes.is_empty()).then_some(group));
+    }
     groups.sort_by_key(|group| group.name != "main");
-    let assumption = "each etcd pod is a voter, and every voter has a pod";
-    (!groups.is_empty()).then(|| Datastore::new(survey, DatastoreKind::Etcd, groups).assuming(assumption))
+    groups.first()?;
+    let assumption = match some_of(&gone) {
+        _ if gone.is_empty() => "each etcd pod is a voter, and every voter has a pod".to_owned(),
+        names => format!(
+            "the member on {names} was not removed: the etcd pods name it, and it has no Node. `etcdctl member list` \
+             shows the members, and --voters takes their names"
+        ),
+    };
+    Some(Datastore::new(survey, DatastoreKind::Etcd, groups).assuming(assumption))
 }
 
 /// kOps runs a pod `etcd-manager-NAME` for each of its etcd clusters.
-fn group_name(pod: &Pod) -> &str {
+pub(super) fn group_name(pod: &Pod) -> &str {
     let own_name = pod.metadata.name.strip_suffix(&*pod.node_name).and_then(|name| name.strip_suffix('-'));
     let names = pod.metadata.labels.get("k8s-app").map(|name| name.as_str()).into_iter().chain(own_name);
     names.filter_map(|name| name.strip_prefix("etcd-manager-")).next().unwrap_or("etcd")
-}
-
-fn members_of(cluster: &Cluster, pods: &[PodId]) -> Vec<Member> {
-    let nodes_of = |test: fn(&Pod) -> bool| -> NodeSet {
-        pods.iter().filter(|&&pod| test(&cluster[pod])).filter_map(|&pod| cluster.node_of(pod)).collect()
-    };
-    let ready = nodes_of(Pod::is_ready);
-    // A cluster with no etcd at all could not have been read: such an input just lacks the pods' status.
-    let is_unready = |member: &Member| !ready.is_empty() && member.node.is_some_and(|node| !ready.contains(node));
-    let members = Member::on_each(cluster, &nodes_of(|_| true)).into_iter();
-    members.map(|member| Member { is_down: member.is_down || is_unready(&member), ..member }).collect()
 }
 
 fn by_endpoints(survey: &Survey) -> Option<Datastore> {
@@ -65,7 +68,7 @@ fn by_endpoints(survey: &Survey) -> Option<Datastore> {
 }
 
 /// `None` where the address says nothing: loopback, or one that several nodes have, as in a masked dump.
-fn member_at(cluster: &Cluster, endpoint: &str) -> Option<Member> {
+pub(super) fn member_at(cluster: &Cluster, endpoint: &str) -> Option<Member> {
     let address = endpoint.split_once("://").map_or(endpoint, |(_, rest)| rest).trim_end_matches('/');
     let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
     if host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
@@ -78,8 +81,13 @@ fn member_at(cluster: &Cluster, endpoint: &str) -> Option<Member> {
 
 fn by_roles(survey: &Survey) -> Datastore {
     let labelled = survey.cluster.nodes_where(|node| node.metadata.labels.has(keys::ETCD));
-    let (nodes, role) =
-        if labelled.is_empty() { (&survey.control_plane.nodes, "control-plane") } else { (&labelled, "etcd") };
+    let runs_only_the_api = |node: &Node| {
+        let labels = &node.metadata.labels;
+        labels.has(API_SERVER_ROLE) && !labels.has(keys::CONTROL_PLANE) && !labels.has(keys::MASTER)
+    };
+    let mut others = survey.control_plane.nodes.clone();
+    others.remove_all(&survey.cluster.nodes_where(runs_only_the_api));
+    let (nodes, role) = if labelled.is_empty() { (&others, "control-plane") } else { (&labelled, "etcd") };
     if nodes.is_empty() {
         return Datastore::unseen(survey);
     }

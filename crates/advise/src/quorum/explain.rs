@@ -42,13 +42,16 @@ fn without_voters(datastore: &Datastore) -> Option<String> {
 }
 
 fn already_down(group: &Group) -> Option<String> {
-    group.down().next()?;
+    let down = group.down().next().map(|_| format!("Down now: {}", some_of(group.down().map(|member| &member.name))));
+    let facts: Vec<_> = down.into_iter().chain(group.doubts()).collect();
+    facts.first()?;
     let margin = match group.spare() {
         None => "the quorum is gone".to_owned(),
+        Some(0) if group.doubts().is_some() => "count on no margin: one more failure may lose the quorum".to_owned(),
         Some(0) => "no margin is left: one more failure loses the quorum".to_owned(),
         Some(spare) => format!("{spare} more may fail"),
     };
-    Some(format!("Down now: {}. So {margin}.", some_of(group.down().map(|member| &member.name))))
+    Some(format!("{}. So {margin}.", facts.join(". ")))
 }
 
 fn parity(voters: usize) -> Option<String> {

@@ -4,7 +4,7 @@ use cluster::NodeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::majority::{Survivors, Toll};
+use super::majority::{Survivors, Toll, majority};
 use super::{Datastore, DatastoreKind, Group, Member};
 
 /// Worst first.
@@ -96,15 +96,19 @@ impl Datastore {
 impl Group {
     /// dqlite hands the vote of a node that is down to one that is up, so only those that are up are counted.
     pub(super) fn survivors(&self, fate: impl Fn(&Member) -> Fate) -> Survivors {
-        let mut toll = Toll::default();
+        let (mut toll, mut reached) = (Toll::default(), 0);
         for member in self.members.iter().filter(|member| !member.is_down) {
+            reached += usize::from(fate(member) != Fate::Kept);
             match fate(member) {
-                Fate::Kept => toll.kept += 1,
+                Fate::Kept if member.doubt.is_none() => toll.kept += 1,
                 Fate::Lost => toll.lost += 1,
-                Fate::AtRisk => toll.at_risk += 1,
+                Fate::Kept | Fate::AtRisk => toll.at_risk += 1,
             }
         }
-        Survivors::of(self.voters, toll)
+        let left = Survivors::of(self.voters, toll);
+        // However many are in doubt, a majority was up when the cluster was read.
+        let at_least = self.in_doubt().next().map_or(0, |_| majority(self.voters).saturating_sub(reached));
+        Survivors { fewest: left.fewest.max(at_least.min(left.most)), ..left }
     }
 
     /// How many more voters may fail now; `None` where the quorum is gone.

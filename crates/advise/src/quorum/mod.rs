@@ -6,6 +6,7 @@ mod detect;
 mod etcd;
 mod explain;
 mod given;
+mod health;
 mod kops_spec;
 mod loss;
 pub mod majority;
@@ -14,6 +15,7 @@ mod resize;
 #[cfg(test)]
 mod tests;
 mod voters;
+mod without_a_node;
 
 pub use compare::{Comparison, Rate, Rates, Row};
 pub use datastore::{Datastore, DatastoreKind, Group, Member};

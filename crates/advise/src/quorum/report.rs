@@ -130,7 +130,7 @@ impl Report {
             voters: size.map(|size| size.voters),
             quorum: size.map(|size| size.quorum),
             tolerates: size.map(|size| size.tolerates),
-            survives_any_member: weakest.map(|group| group.spare() > Some(0)),
+            survives_any_member: weakest.and_then(survives_one_more),
             survives_any_zone: survives_any(&zones, weakest),
             groups: datastore.groups.iter().map(GroupVerdict::of).collect(),
             api_servers: Some(datastore.api_servers.len()).filter(|&count| count > 0),
@@ -141,6 +141,13 @@ impl Report {
             zones,
         }
     }
+}
+
+/// `None` where it depends on a member that is in doubt.
+fn survives_one_more(group: &Group) -> Option<bool> {
+    let left = group.survivors(|_| Fate::Kept);
+    let [at_worst, at_best] = [left.fewest, left.most].map(|up| up > majority(group.voters));
+    (at_worst == at_best).then_some(at_worst)
 }
 
 fn survives_any(zones: &[ZoneVerdict], group: Option<&Group>) -> Option<bool> {

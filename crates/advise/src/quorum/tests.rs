@@ -93,7 +93,7 @@ fn k3s_counts_the_unhealthy_but_not_learners_and_api_servers_apart() {
     let without_the_api = found.without("api");
     assert_eq!((without_the_api.voters, without_the_api.quorum), (Some(3), Held));
     assert!(!without_the_api.control_plane_works());
-    assert_eq!(found.1.note(), None);
+    assert!(found.1.note().unwrap().starts_with("Assumed: no member lacks a Node"));
 }
 
 #[test]

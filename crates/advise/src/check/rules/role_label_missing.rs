@@ -24,10 +24,7 @@ fn run(context: &CheckContext, notes: &mut Notes) {
     let running = |component| static_pods(cluster, component).filter_map(|pod| cluster.node_of(pod)).collect();
     let (api_servers, etcd): (NodeSet, NodeSet) = (running("kube-apiserver"), running("etcd"));
     let sibling = context.control_plane.iter().find_map(|node| role_label(&cluster[node]));
-    // kOps gives nodes that run only an API server a role of their own.
-    let is_labelled =
-        |node: &Node| has_role_label(node) || node.metadata.labels.has("node-role.kubernetes.io/api-server");
-    let cases = cluster.node_ids().filter(|&node| !is_labelled(&cluster[node])).filter_map(|node| {
+    let cases = cluster.node_ids().filter(|&node| !has_role_label(&cluster[node])).filter_map(|node| {
         let sign = match (api_servers.contains(node), etcd.contains(node)) {
             (true, _) => "runs the API server",
             (_, true) => "runs etcd",

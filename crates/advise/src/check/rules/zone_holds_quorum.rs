@@ -52,6 +52,11 @@ fn judge(context: &CheckContext, group: &Group, notes: &mut Notes) {
         let is_dqlite = context.datastore.kind == DatastoreKind::Dqlite;
         let own = if is_dqlite { ", and dqlite's own setting is not in the API" } else { "" };
         notes.unknown(format!("Failure domains are unknown: no zone label is on {}{own}.", some_of(unzoned)));
+    } else if let Some(doubts) = group.doubts().filter(|_| !doubtful.is_empty()) {
+        notes.unknown(format!(
+            "The quorum may not survive the loss of zone {}: {doubts}.",
+            doubtful.iter().join(" or ")
+        ));
     } else if !doubtful.is_empty() {
         notes.unknown(format!(
             "Whether the quorum survives the loss of zone {} depends on which nodes vote, which the API does not show.",

@@ -265,8 +265,12 @@ impl<'a> Resizing<'a> {
 
     fn add_warnings(&mut self) {
         let Resize { from, to, .. } = self.resize;
-        let down: Vec<_> =
-            self.members_after.iter().filter(|member| member.is_down).map(|member| &member.name).collect();
+        let down: Vec<_> = self
+            .members_after
+            .iter()
+            .filter(|member| member.is_down || member.doubt.is_some())
+            .map(|member| &member.name)
+            .collect();
         if !down.is_empty() {
             self.note(format!(
                 "First repair or remove what is down: {}. The figures assume that all are up.",
@@ -328,12 +332,17 @@ fn join(members: &mut Vec<Member>, zones: &[Text]) -> Change {
 
 fn leave(members: &mut Vec<Member>, cluster: Option<&Cluster>) -> Option<Change> {
     let held = members.iter().map(|member| &member.zone).counts();
-    let index = members.iter().rev().position_min_by_key(|member| Reverse((member.is_down, held[&member.zone])))?;
+    let index = members
+        .iter()
+        .rev()
+        .position_min_by_key(|member| Reverse((member.is_down, member.doubt.is_some(), held[&member.zone])))?;
     Some(remove(members, members.len() - 1 - index, cluster))
 }
 
 fn remove(members: &mut Vec<Member>, index: usize, cluster: Option<&Cluster>) -> Change {
-    let Member { name, node: id, zone, is_down } = members.remove(index);
+    let Member { name, node: id, zone, is_down, doubt } = members.remove(index);
+    // One whose Node is gone cannot be drained or reset.
+    let is_down = is_down || (id.is_none() && doubt.is_some());
     let title = format!("Member {name}{} leaves.", in_zone(zone.as_ref()));
     let node = id.map_or("NODE".to_owned(), |_| shell::word(&name));
     let bare_pods = cluster.zip(id).map(|(cluster, id)| bare_pods(cluster, id)).unwrap_or_default();

@@ -1,12 +1,15 @@
 //! Operators, charts, load balancers and upgrade agents.
 
+mod balancers;
 mod evictions;
 mod fixes;
 mod members;
 mod operators;
 
 use serde_json::{Value, json};
-use sketch::{WorkloadSketch, custom, local_volume, merge, pod};
+use sketch::{Sketch, WorkloadSketch, custom, local_volume, merge, pod};
+
+use crate::support::run_on;
 
 const LONGHORN: &str = "longhorn.io/v1beta2";
 
@@ -42,4 +45,11 @@ fn longhorn_volume(claim: &str) -> Vec<Value> {
     let csi = json!({"driver": "driver.longhorn.io", "volumeHandle": "data"});
     merge(&mut objects[0], json!({"spec": {"hostPath": null, "nodeAffinity": null, "csi": csi}}));
     objects
+}
+
+/// `SEVERITY MESSAGE` of each finding with this code.
+fn findings(sketch: &Sketch, code: &str) -> String {
+    let report = run_on(sketch, "check -o json").json();
+    let own = report["findings"].as_array().unwrap().iter().filter(|it| it["code"] == code);
+    own.map(|it| format!("{} {}", it["severity"].as_str().unwrap(), it["message"].as_str().unwrap())).collect()
 }

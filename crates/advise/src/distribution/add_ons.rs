@@ -62,6 +62,7 @@ const PROGRAMS: &[&str] = &[
     "haproxy-ingress",
     "ingress-nginx",
     "kube-vip",
+    "kube-vip-ds",
     "kured",
     "metallb",
     "metrics-server",

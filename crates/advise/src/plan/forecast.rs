@@ -21,7 +21,7 @@ pub(crate) struct PlanContext<'a> {
     pub today: World<'a>,
     /// The same, with the plan's labels.
     pub labelled: World<'a>,
-    traffic: Traffic,
+    pub traffic: Traffic,
 }
 
 pub(super) struct Forecast<'a> {

@@ -56,6 +56,7 @@ pub(super) fn notes(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
             "ServiceLB (klipper) tolerates this taint, so it keeps working with a closed control plane.".to_owned(),
         );
     }
+    notes.extend(context.traffic.assumptions(&context.nodes));
     let has_trouble = forecast.verdicts.values().any(|verdict| verdict.outcome.blocks());
     if let Some(autoscaler) = roles::autoscaler(cluster).filter(|_| has_trouble) {
         notes

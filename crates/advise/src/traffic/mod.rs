@@ -1,16 +1,19 @@
 //! Which addresses and ports stop answering.
 
+mod balancers;
 mod entrance;
 
-use cluster::{Cluster, Kind, NodeSet, Text, WorkloadId, keys};
+use cluster::{Cluster, Kind, Labels, NodeSet, Text, WorkloadId};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::{State, World};
 
+pub use balancers::{Balancer, Product};
 pub use entrance::{Entrance, Route, SERVICE_LB_NAME, SERVICE_LB_NAMESPACE};
 
 use crate::when::When;
+use crate::words::some_of;
 use crate::{ObjectRef, Survey};
 
 /// A Service, or a workload on host ports, that loses entry points.
@@ -33,12 +36,16 @@ pub struct Loss {
     pub caused_by: Vec<ObjectRef>,
     #[serde(skip)]
     pub(crate) causes: Vec<WorkloadId>,
+    #[serde(skip)]
+    pub(crate) is_of_the_api: bool,
 }
 
 impl Loss {
-    /// Whether people are likely to notice: a Service, or the ports of the web.
+    /// Whether people are likely to notice: a Service, the API's address, or the ports of the web.
     pub fn is_public(&self) -> bool {
-        self.object.kind == Kind::Service.name() || self.ports.iter().any(|port| matches!(port, 80 | 443))
+        self.is_of_the_api
+            || self.object.kind == Kind::Service.name()
+            || self.ports.iter().any(|port| matches!(port, 80 | 443))
     }
 }
 
@@ -60,6 +67,15 @@ impl Traffic {
             entrance.ready_backends(today).filter_map(|pod| today.node_of(pod)).chain(entrance.nodes.iter()).collect()
         };
         Self { footprints: entrances.iter().map(footprint).collect(), entrances }
+    }
+
+    /// What is assumed of the balancers whose Services use any of these nodes, each thing once.
+    pub fn assumptions(&self, nodes: &NodeSet) -> Vec<String> {
+        let touched = self.entrances.iter().zip(&self.footprints).filter(|(_, footprint)| footprint.overlaps(nodes));
+        let of_each = touched.flat_map(|(entrance, _)| entrance.assumptions().map(|it| (it, entrance.object.path())));
+        let sentence =
+            |(assumption, services): (_, Vec<_>)| format!("Assumed for {}: {assumption}.", some_of(services));
+        of_each.into_group_map().into_iter().sorted().map(sentence).collect()
     }
 
     /// What answers today and not in `after`, which differs from today only on the `changed` nodes.
@@ -89,15 +105,21 @@ fn loss(entrance: &Entrance, after: &World, changed: &NodeSet) -> Option<Loss> {
         false => entrance.nodes.clone(),
     };
     let example = silent.iter().next()?;
+    let is_unanswered = silent == entrance.nodes && entrance.answering_nodes(after).next().is_none();
+    let is_at_risk =
+        !is_unanswered && !entrance.is_left_to_chance && entrance.may_elect_a_node_without_a_backend(after);
     let lost_addresses = match &entrance.route {
         Route::Floating { addresses, .. } | Route::Routed { addresses, .. } => {
-            let is_unanswered = silent == entrance.nodes && entrance.answering_nodes(after).next().is_none();
             let was_on_a_silent_node = |address: &Text| {
                 let holds =
                     |node: cluster::NodeId| cluster[node].status.addresses.iter().any(|it| it.address == *address);
                 silent.iter().any(holds)
             };
-            addresses.iter().filter(|address| is_unanswered || was_on_a_silent_node(address)).cloned().collect()
+            addresses
+                .iter()
+                .filter(|address| is_unanswered || is_at_risk || was_on_a_silent_node(address))
+                .cloned()
+                .collect()
         }
         Route::ServiceLb { .. } => advertised_addresses(cluster, entrance, &silent),
         Route::HostPorts(_) | Route::NodePort => silent.iter().flat_map(|node| addresses(&cluster[node])).collect_vec(),
@@ -110,8 +132,26 @@ fn loss(entrance: &Entrance, after: &World, changed: &NodeSet) -> Option<Loss> {
         _ if after.down().contains(example) && !matches!(entrance.route, Route::Floating { .. }) => "the node is down",
         Route::HostPorts(_) => "its pod leaves the node",
         Route::ServiceLb { .. } if is_closed => "the ServiceLB pod leaves the node",
-        Route::Floating { skips_excluded_nodes: true, .. } if !entrance.is_local && has_excluded_node(after) => {
+        Route::Floating { .. } if entrance.is_of_the_api() => {
+            "no kube-vip pod is left to announce the API servers' address"
+        }
+        Route::Floating { .. } if is_at_risk => {
+            "with externalTrafficPolicy Local, the next node to announce it may have no ready pod"
+        }
+        Route::Floating { .. } if entrance.holder(after).is_some() => {
+            "with externalTrafficPolicy Local, the node that announces it has no ready pod left"
+        }
+        Route::Floating { .. } if cluster.node_ids().any(|node| entrance.opens_on(after, node)) => {
+            "with externalTrafficPolicy Local, no node is left that can announce it and has a ready pod"
+        }
+        Route::Floating { balancer, .. } if !working(after).any(|labels| balancer.selects(labels)) => {
+            "no node is left that its advertisements or policies select"
+        }
+        Route::Floating { balancer, .. } if working(after).any(|labels| balancer.skips(labels)) => {
             "every node that is left has the label exclude-from-external-load-balancers, or no speaker"
+        }
+        Route::Floating { balancer, .. } if balancer.product == Product::KubeVip => {
+            "no kube-vip pod is left to announce it"
         }
         Route::Floating { .. } => "no node is left that can announce it",
         _ => "with externalTrafficPolicy Local, a node answers only while it has a ready pod",
@@ -127,12 +167,13 @@ fn loss(entrance: &Entrance, after: &World, changed: &NodeSet) -> Option<Loss> {
         reason: reason.to_owned(),
         caused_by: causes.iter().map(|&id| (&cluster[id]).into()).collect(),
         causes,
+        is_of_the_api: entrance.is_of_the_api(),
     })
 }
 
-fn has_excluded_node(world: &World) -> bool {
-    let mut working = world.model.cluster.node_ids().filter(|&node| !world.down().contains(node));
-    working.any(|node| world.model.labels(node).has(keys::EXCLUDE_FROM_LOAD_BALANCERS))
+/// The labels of each node that is up.
+fn working<'w>(world: &'w World) -> impl Iterator<Item = &'w Labels> {
+    world.model.cluster.node_ids().filter(|&node| !world.down().contains(node)).map(|node| world.model.labels(node))
 }
 
 fn addresses(node: &cluster::Node) -> Vec<Text> {
@@ -163,7 +204,7 @@ fn causes(entrance: &Entrance, after: &World, silent: &NodeSet) -> Vec<WorkloadI
     let is_lost = |&pod: &cluster::PodId| cluster[pod].is_ready() && after.state(pod.into()) != State::Ready;
     let carriers = match &entrance.route {
         Route::HostPorts(workload) | Route::ServiceLb { forwarder: workload } => std::slice::from_ref(workload),
-        Route::Floating { speakers, .. } => speakers,
+        Route::Floating { balancer, .. } => &balancer.speakers,
         Route::NodePort | Route::Routed { .. } => &[],
     };
     let on_silent_nodes = silent.iter().flat_map(|node| cluster.pods_on(node)).copied();

@@ -1,10 +1,10 @@
-use cluster::{NodeSet, Service, WorkloadId, keys};
+use cluster::{NodeSet, Service, WorkloadId, WorkloadType, keys};
 use simulate::PodToSchedule;
 
 use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words};
 use crate::check::{Rule, Severity};
-use crate::traffic::{Entrance, Route};
+use crate::traffic::{Balancer, Entrance, Product, Route};
 use crate::words::some_of;
 
 pub const RULE: Rule = Rule {
@@ -14,41 +14,65 @@ pub const RULE: Rule = Rule {
     why: "The Service may have an address, and nothing answers on it. From 0.14, MetalLB does not announce from nodes \
           labelled `node.kubernetes.io/exclude-from-external-load-balancers`, which kubeadm and Talos put on the \
           control plane. Once any node has the label `svccontroller.k3s.cattle.io/enablelb`, ServiceLB runs only \
-          where it is `true`, and within the Service's `lbpool`. A taint can shut either out of the nodes that are left.",
+          where it is `true`, and within the Service's `lbpool`. A taint can shut either out of the nodes that are left. \
+          kube-vip announces only from its own pods' nodes, and MetalLB and Cilium only from those that their \
+          advertisements and policies select. With `externalTrafficPolicy: Local` such a node also needs a ready \
+          backend, and Cilium's L2 announcements elect one with no regard to that. It is a warning where the answer \
+          depends on an election, or on a balancer outside the cluster.",
     remedy: "For MetalLB, remove the label or start the speakers with `--ignore-exclude-lb`. For ServiceLB, label the \
-             nodes that should answer `enablelb=true`. Against a taint, add the toleration.",
+             nodes that should answer `enablelb=true`. Against a taint, add the toleration. Otherwise widen the \
+             selector, or use the policy `Cluster`.",
     run,
 };
 
 const ENABLE: &str = "svccontroller.k3s.cattle.io/enablelb";
 const POOL: &str = "svccontroller.k3s.cattle.io/lbpool";
 
+/// Words of a cause, and what to do about it.
+const REMEDIES: [(&str, &str); 4] = [
+    (
+        keys::EXCLUDE_FROM_LOAD_BALANCERS,
+        "Remove that label. MetalLB heeds it from 0.14, and from 0.14.4 its speakers take --ignore-exclude-lb.",
+    ),
+    ("taints", "Let the speakers tolerate the taint."),
+    ("advertisement", "Add an advertisement or policy that selects the Service, and a node with a speaker."),
+    ("Local", "Run its pods on the nodes that announce it, or use externalTrafficPolicy Cluster."),
+];
+
 fn run(context: &CheckContext, notes: &mut Notes) {
     let cluster = context.cluster;
     if !cluster.services.iter().any(|service| service.spec.r#type == "LoadBalancer") {
         return;
     }
-    let (mut of_service_lb, mut of_metal_lb) = (Vec::new(), Vec::new());
-    for entrance in context.traffic().entrances.iter().filter(|entrance| entrance.nodes.is_empty()) {
+    let (mut of_service_lb, mut silent, mut doubtful) = (Vec::new(), Vec::new(), Vec::new());
+    let entrances = context.traffic().entrances.iter();
+    for entrance in entrances.filter(|entrance| entrance.nodes.is_empty() || entrance.is_left_to_chance) {
         let Some(service) = cluster.services.get(&entrance.object.namespace, &entrance.object.name) else { continue };
         let case = |cause| Case::new(entrance.object.clone(), cause);
         match &entrance.route {
             Route::ServiceLb { forwarder } => {
                 of_service_lb.extend(service_lb_fault(context, service, *forwarder).map(case))
             }
-            Route::Floating { speakers, skips_excluded_nodes, .. } if !speakers.is_empty() => {
-                of_metal_lb.extend(metal_lb_fault(context, entrance, speakers, *skips_excluded_nodes).map(case));
+            Route::Floating { .. } if !entrance.nodes.is_empty() => {
+                doubtful.push(case("its policy is Local, and a node without its pods may be elected".to_owned()));
             }
+            Route::Floating { balancer, addresses } if balancer.product == Product::Outside => {
+                doubtful.extend(fault(context, entrance, balancer).filter(|_| !addresses.is_empty()).map(case));
+            }
+            Route::Floating { balancer, .. } => silent.extend(fault(context, entrance, balancer).map(case)),
             _ => {}
         }
     }
-    notes.group(Severity::Error, of_metal_lb, |cases| {
-        Words::new(
-            format!("No node can announce {}.", some_of(cases)),
-            "From MetalLB 0.14 that label stops announcements: remove it, or start the speakers with \
-             --ignore-exclude-lb. If a taint is the cause, let the speakers tolerate it.",
-        )
-    });
+    let words = |start: &str, cases: &[Case]| {
+        let has = |words| cases.iter().any(|case| case.detail.contains(words));
+        let fixes = REMEDIES.iter().filter(|(sign, _)| has(sign)).map(|(_, remedy)| *remedy);
+        Words::new(format!("{start} {}.", some_of(cases)), fixes.collect::<Vec<_>>().join(" "))
+    };
+    notes.group(Severity::Error, silent, |cases| words("No node can announce", cases));
+    notes.group(Severity::Warning, doubtful, |cases| words("Nothing may answer for", cases));
+    for assumption in context.traffic().assumptions(&context.world.model.all_nodes) {
+        notes.passed(assumption);
+    }
     notes.group(Severity::Error, of_service_lb, |cases| {
         Words::new(
             format!("ServiceLB has no node for {}.", some_of(cases)),
@@ -74,38 +98,42 @@ fn service_lb_fault(context: &CheckContext, service: &Service, forwarder: Worklo
 }
 
 /// Judged from templates, so that speakers that are restarting, or missing from a sample, are no fault.
-fn metal_lb_fault(
-    context: &CheckContext,
-    entrance: &Entrance,
-    speakers: &[WorkloadId],
-    skips_excluded: bool,
-) -> Option<String> {
+fn fault(context: &CheckContext, entrance: &Entrance, balancer: &Balancer) -> Option<String> {
     let (cluster, model, label) = (context.cluster, context.world.model, keys::EXCLUDE_FROM_LOAD_BALANCERS);
-    let mut nodes = NodeSet::default();
-    for &id in speakers {
+    let mut nodes = if balancer.speakers.is_empty() { model.all_nodes.clone() } else { NodeSet::default() };
+    for &id in &balancer.speakers {
+        nodes.add_all(&context.nodes_of(&cluster[id]));
+        if cluster[id].r#type != WorkloadType::DaemonSet {
+            continue;
+        }
         let spec = PodToSchedule::next(model, id, None)?.spec;
         let mut wanted = model.nodes_selected_by(&spec);
         wanted.remove_all(&context.closed_to(&spec));
         nodes.add_all(&wanted);
-        nodes.add_all(&context.nodes_of(&cluster[id]));
     }
     if nodes.is_empty() {
         return Some("taints or selectors leave the speakers no node".to_owned());
     }
-    let can_announce = |node| nodes.contains(node) && !(skips_excluded && model.labels(node).has(label));
-    if !nodes.iter().any(can_announce) {
-        return Some(format!("every node with a speaker has the label {label}"));
+    let selected: NodeSet = nodes.iter().filter(|&node| balancer.selects(model.labels(node))).collect();
+    if selected.is_empty() {
+        return Some("no advertisement or policy of it selects a node with a speaker".to_owned());
+    }
+    let announcing: NodeSet = selected.iter().filter(|&node| !balancer.skips(model.labels(node))).collect();
+    if announcing.is_empty() {
+        return Some(format!("every node that could has the label {label}"));
     }
     let selector = entrance.backends.as_ref().filter(|_| entrance.is_local)?;
     let backends =
         cluster.select_pods(Some(&entrance.object.namespace), selector).filter(|&pod| cluster[pod].is_ready());
     let hosts: NodeSet = backends.filter_map(|pod| cluster.node_of(pod)).collect();
-    (!hosts.is_empty() && !hosts.iter().any(can_announce)).then(|| {
-        format!(
-            "its policy is Local, and its pods are on {}, with no speaker or with the label {label}",
-            context.names(&hosts)
-        )
-    })
+    let why = match entrance.holder(&context.world) {
+        _ if hosts.is_empty() => return None,
+        Some(holder) => format!("while {} announces it", cluster[holder].name()),
+        None if hosts.overlaps(&announcing) => return None,
+        None if hosts.overlaps(&selected) => format!("with the label {label}"),
+        None => format!("while only {} can announce it", context.names(&announcing)),
+    };
+    Some(format!("its policy is Local, and its pods are on {}, {why}", context.names(&hosts)))
 }
 
 #[cfg(test)]

@@ -27,7 +27,8 @@ pub mod roles;
 mod survey;
 pub mod traffic;
 pub mod undo;
-pub mod versioned;
+pub mod upgrade_agents;
+mod versioned;
 mod when;
 pub mod words;
 

@@ -171,6 +171,24 @@ fn a_name_cannot_lead_out_of_the_folder() {
 }
 
 #[test]
+fn an_upgrade_plan_that_a_taint_shuts_out_is_warned_of_and_patched() {
+    let own = json!({"key": "CriticalAddonsOnly", "operator": "Exists"});
+    let with = |key: &str, tolerations: Value| {
+        let selector = json!({"matchExpressions": [{"key": key, "operator": "Exists"}]});
+        let spec = json!({"spec": {"nodeSelector": selector, "tolerations": tolerations}});
+        Sketch::with_nodes(1, 1).with(sketch::custom("upgrade.cattle.io/v1", "Plan", "upgrade/server", spec))
+    };
+    let found = |sketch: Sketch| super::findings(&sketch.tainted("cp-", &[TAINT]), "upgrade-agent-shut-out");
+    let sketch = with(cluster::keys::CONTROL_PLANE, json!([own]));
+    assert!(plan(&sketch, "")["notes"].to_string().contains("shuts Plan upgrade/server out of cp-1: no upgrades"));
+    let patch = &exported(&sketch, "")["upgrade.server-plan-patch.yaml"];
+    assert_eq!(patch["spec"], json!({"tolerations": [own, toleration()]}));
+    assert!(found(sketch).starts_with("warning"));
+    assert_eq!(found(with(cluster::keys::CONTROL_PLANE, json!([toleration()]))), "");
+    assert_eq!(found(with("agent", json!([]))), "");
+}
+
+#[test]
 fn apply_refuses_to_start_while_a_commit_is_missing() {
     let sketch = Sketch::with_nodes(1, 1).with(broker(0, "cp-1").claim("log")).with(local_volume("kafka/log", "cp-1"));
     let name: advise::WorkloadName = "kafka/events-dual".parse().unwrap();

@@ -123,6 +123,7 @@ fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
     if let Some(cluster) = wanted.cluster {
         native.overrides.extend(owners::files(cluster, &wanted.overrides, &mut wanted.notes));
     }
+    native.overrides.append(&mut wanted.plan_patches);
     let moves = wanted.overrides.iter().filter_map(|each| Some((each.workload.path(), each.move_data.as_ref()?)));
     let moves: Vec<_> = moves
         .map(|(name, how)| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cluster::{Cluster, LonghornSetting, Text, Toleration, WorkloadType};
+use cluster::{Cluster, Kind, LonghornSetting, Taint, Text, Toleration, WorkloadType};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use simulate::controllers::operators::TolerationsField;
@@ -10,7 +10,9 @@ use simulate::controllers::operators::TolerationsField;
 use super::overrides::Override;
 use crate::instructions::{File, shell};
 use crate::lasting::{Form, Home, Release, set};
+use crate::upgrade_agents::{Agent, ShutOut, shut_out};
 use crate::words::some_of;
+use crate::{ObjectRef, Survey};
 
 const WHOLE_LIST: &str =
     "Each list replaces the one before, and has what the pods have now: export again if that changes.";
@@ -63,6 +65,21 @@ pub(super) fn files(cluster: &Cluster, overrides: &[Override], notes: &mut Vec<S
     by_file.into_values().map(write).collect()
 }
 
+/// A patch for each Plan of the system-upgrade-controller that the taint would shut out.
+pub(super) fn upgrade_plans(survey: &Survey, taint: &Taint) -> Vec<File> {
+    let patch = |shut_out: ShutOut| {
+        let (Agent::Plan(plan), ObjectRef { kind, namespace, name }) = (shut_out.agent, shut_out.object) else {
+            return None;
+        };
+        let (api_version, path) = (Kind::UpgradePlan.api_version().into(), "spec.tolerations".to_owned());
+        let field =
+            TolerationsField { api_version, kind, namespace, name, path, entry: None, spread_path: None, caveat: None };
+        let list = plan.spec.tolerations.iter().chain([&taint.toleration()]).map(|it| json!(it)).collect_vec();
+        Some(resource(&Home::of_field(field.clone()), &[(&field, &list)], "the control plane's upgrades"))
+    };
+    shut_out(survey.model(), taint, &survey.control_plane.nodes).into_iter().filter_map(patch).collect()
+}
+
 fn values(cluster: &Cluster, group: &[(&Override, &Home)], release: &Release, names: &str) -> File {
     let (home, mut values, mut lists) = (group[0].1, json!({}), BTreeMap::<_, Vec<_>>::new());
     for (each, home) in group {
@@ -97,7 +114,7 @@ fn longhorn_setting(cluster: &Cluster, group: &[(&Override, &Home)]) -> String {
 }
 
 /// All the fields are of one resource, and of one item where they are in a list.
-pub(super) fn resource(home: &Home, lists: &[(&TolerationsField, &[Value])], names: &str) -> File {
+fn resource(home: &Home, lists: &[(&TolerationsField, &[Value])], names: &str) -> File {
     let TolerationsField { api_version, kind, namespace, name, entry, .. } = lists[0].0;
     let by_path = lists.iter().map(|(field, list)| (field.path.as_str(), *list)).into_grouping_map();
     let by_path = by_path.fold(Vec::new(), |all, _, list| all.iter().chain(list).unique().cloned().collect());

@@ -24,6 +24,8 @@ pub struct Wanted<'a> {
     pub(super) has_worker: bool,
     /// Those that no native setting has taken yet.
     pub(super) overrides: Vec<Override<'a>>,
+    /// For the Plans of the system-upgrade-controller that the taint would shut out.
+    pub(super) plan_patches: Vec<File>,
     /// For each file that sets the taint.
     pub(super) taint_warnings: Vec<String>,
     /// For each file that reserves resources.
@@ -51,6 +53,7 @@ impl<'a> Wanted<'a> {
             selector: policy.control_plane_selector.clone(),
             has_worker: false,
             overrides: Vec::new(),
+            plan_patches: Vec::new(),
             taint_warnings: Vec::new(),
             reservation_warnings: Vec::new(),
             side_effect: None,
@@ -105,6 +108,7 @@ impl<'a> Wanted<'a> {
         }
         if let Some(taint) = &self.taint {
             self.overrides = overrides::needed(survey, &plan, taint, &mut self.notes);
+            self.plan_patches = super::owners::upgrade_plans(survey, taint);
         }
         Ok(())
     }

@@ -6,6 +6,8 @@ use itertools::Itertools;
 use super::Load;
 use super::forecast::{Forecast, PlanContext};
 use crate::traffic::SERVICE_LB_NAME;
+use crate::upgrade_agents::{Agent, shut_out, unread_plans};
+use crate::words::some_of;
 use crate::{Survey, roles};
 
 const BUSIEST_SHOWN: usize = 20;
@@ -57,6 +59,7 @@ pub(super) fn notes(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
         );
     }
     notes.extend(context.traffic.assumptions(&context.nodes));
+    notes.extend(upgrade_agents(context, forecast));
     let has_trouble = forecast.verdicts.values().any(|verdict| verdict.outcome.blocks());
     if let Some(autoscaler) = roles::autoscaler(cluster).filter(|_| has_trouble) {
         notes
@@ -66,6 +69,17 @@ pub(super) fn notes(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
         notes.push("The server refused the journal, so what earlier runs chose and accepted is not known.".to_owned());
     }
     notes
+}
+
+fn upgrade_agents(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
+    let (cluster, taint) = (context.survey.cluster, forecast.taint());
+    let agents = shut_out(context.labelled.model, taint, &context.nodes).into_iter();
+    let unfixed = agents.filter(|it| !matches!(it.agent, Agent::Kured(id) if forecast.fixes().contains_key(&id)));
+    let warnings = unfixed.map(|it| {
+        let (names, consequence) = (some_of(cluster.node_names(&it.nodes)), it.agent.consequence());
+        format!("Warning: the taint shuts {} out of {names}: {consequence}. `export` writes its toleration.", it.object)
+    });
+    warnings.chain(unread_plans(cluster).filter(|_| taint.is_hard())).collect()
 }
 
 pub(super) fn no_control_plane(survey: &Survey) -> String {

@@ -30,6 +30,7 @@ mod taint_configured_but_absent;
 mod taint_not_configured;
 mod tainted_without_worker;
 mod too_little_reserved;
+mod upgrade_agent_shut_out;
 mod volume_waits_on_tainted_node;
 mod zone_holds_quorum;
 
@@ -51,6 +52,7 @@ pub static RULES: &[Rule] = &[
     job_has_no_node::RULE,
     daemon_set_has_no_node::RULE,
     node_agent_missing::RULE,
+    upgrade_agent_shut_out::RULE,
     role_mismatch::RULE,
     load_balancer_unannounced::RULE,
     addresses_will_close::RULE,

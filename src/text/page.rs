@@ -56,11 +56,17 @@ impl Page {
             widths.filter(|&width| width <= WIDEST_COLUMN).max().unwrap_or(0)
         };
         let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+        let mut above = 0;
         for (last, cells) in rows.iter().filter_map(|row| row.split_last()) {
             let mut lead = indent.to_owned();
             for (cell, width) in cells.iter().zip(&widths) {
                 let _ = write!(lead, "{cell}{:1$}", "", width.saturating_sub(display_width(cell)) + 2);
             }
+            // A row that continues one with too wide a cell lines up with that.
+            if lead.trim().is_empty() && !cells.is_empty() {
+                lead = " ".repeat(above.max(lead.len()));
+            }
+            above = display_width(&lead);
             self.wrapped(&lead, last);
         }
     }

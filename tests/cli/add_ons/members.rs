@@ -44,6 +44,8 @@ fn a_member_beside_a_failing_api_server_is_named_and_not_counted_on() {
     assert!(findings(&sketch, CODE).starts_with("warning cp-3 may be down (its API server is not ready)"));
     assert_eq!(scenario(&sketch, "--node cp-1")["quorum"], "unknown");
     assert_eq!(scenario(&sketch, "--node worker-1")["quorum"], "held");
+    run_on(&sketch, "drain cp-1 --exit-code").exits(1).says("cp-3 may be down");
+    run_on(&sketch, "quorum --replace cp-1").says("First bring back or replace what is down: cp-3");
     assert_eq!(quorum(&sketch.with(on_each("etcd", 3)))["survivesAnyMember"], true);
 }
 

@@ -190,7 +190,8 @@ impl<'a> Judge<'a> {
         });
         let autoscaler =
             roles::autoscaler(cluster).map(|it| format!("{} may add nodes, which is not modelled.", it.path()));
-        budgets.into_iter().chain(self.datastore.note()).chain(autoscaler).collect()
+        let of_traffic = self.traffic.assumptions(&self.today.model.all_nodes);
+        budgets.into_iter().chain(self.datastore.note()).chain(autoscaler).chain(of_traffic).collect()
     }
 }
 

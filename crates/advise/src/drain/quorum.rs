@@ -32,7 +32,9 @@ pub(super) fn margin(survey: &Survey, datastore: &Datastore, nodes: &NodeSet) ->
     if after.control_plane_works() {
         return match after.quorum {
             Quorum::Unknown if control_plane(survey, datastore).overlaps(nodes) => {
-                Margin::Lost("it cannot be told whether the quorum would hold; --voters names the voters".to_owned())
+                let doubts = datastore.groups.iter().find_map(|group| group.doubts());
+                let why = doubts.map(|doubts| format!(", as {doubts}")).unwrap_or_default();
+                Margin::Lost(format!("it cannot be told whether the quorum would hold{why}; --voters names the voters"))
             }
             _ => Margin::Kept,
         };

@@ -15,7 +15,11 @@ fn is_ready(cluster: &Cluster, pods: &[PodId], node: NodeId) -> Option<bool> {
 }
 
 impl Member {
-    /// `pods` are those of its kind on all nodes.
+    pub fn may_be_down(&self) -> bool {
+        self.is_down || self.doubt.is_some()
+    }
+
+    /// `pods` are those of its kind on all nodes. False if they say nothing of it.
     pub(super) fn judge_by_its_pod(&mut self, cluster: &Cluster, pods: &[PodId]) -> bool {
         let is_ready = self.node.and_then(|node| is_ready(cluster, pods, node));
         is_ready.inspect(|is_ready| self.is_down = !is_ready).is_some()

@@ -265,12 +265,8 @@ impl<'a> Resizing<'a> {
 
     fn add_warnings(&mut self) {
         let Resize { from, to, .. } = self.resize;
-        let down: Vec<_> = self
-            .members_after
-            .iter()
-            .filter(|member| member.is_down || member.doubt.is_some())
-            .map(|member| &member.name)
-            .collect();
+        let down: Vec<_> =
+            self.members_after.iter().filter(|member| member.may_be_down()).map(|member| &member.name).collect();
         if !down.is_empty() {
             self.note(format!(
                 "First repair or remove what is down: {}. The figures assume that all are up.",

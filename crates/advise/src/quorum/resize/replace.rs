@@ -30,6 +30,7 @@ pub enum Order {
 
 const IS_DOWN: &str =
     "It is down, so removing it costs nothing. Adding first would raise the quorum while it still counts.";
+const MAY_BE_DOWN: &str = "It may be down, and adding first would raise the quorum while it still counts.";
 const IS_UP: &str = "It still runs, so adding first never leaves fewer members up than there are now.";
 
 pub fn steps(
@@ -64,8 +65,12 @@ impl Resizing<'_> {
             recovery::steps(self, owner, group);
             return Ok((None, "No member can be replaced without a quorum.".to_owned()));
         }
-        let down: Vec<_> =
-            datastore.machines().iter().filter(|it| it.is_down && it.name != old.name).map(|it| &it.name).collect();
+        let down: Vec<_> = datastore
+            .machines()
+            .iter()
+            .filter(|it| it.may_be_down() && it.name != old.name)
+            .map(|it| &it.name)
+            .collect();
         if !old.is_down && !down.is_empty() {
             self.step(Instruction::new(format!("First bring back or replace what is down: {}.", some_of(down))));
             return Ok((None, "No member that runs should leave while another is down.".to_owned()));
@@ -84,6 +89,7 @@ impl Resizing<'_> {
                 (Order::InPlace, "A new instance takes over its etcd volumes, so no member joins or leaves.")
             }
             _ if old.is_down => (Order::RemoveFirst, IS_DOWN),
+            _ if old.may_be_down() => (Order::RemoveFirst, MAY_BE_DOWN),
             Distribution::KubeHetzner => {
                 (Order::RemoveFirst, "Terraform makes the new server in the place of the old one.")
             }

@@ -107,9 +107,15 @@ fn scenario(page: &mut Page, scenario: &Scenario, knows_workloads: bool) {
         }
     }
     page.gap();
-    let per_node = some_of(scenario.workloads.iter().filter(|it| it.is_per_node).map(name));
-    if !per_node.is_empty() {
-        page.paragraph("", format!("Lost with their nodes, as DaemonSet and static pods are never moved: {per_node}."));
+    let per_node = scenario.workloads.iter().filter(|it| it.is_per_node);
+    let (built_in, of_operators): (Vec<_>, Vec<_>) = per_node.partition(|it| !it.is_per_node_by_operator);
+    for (why, members) in [
+        ("DaemonSet and static pods are never moved", built_in),
+        ("an operator's profile or the policy ties them there", of_operators),
+    ] {
+        if !members.is_empty() {
+            page.paragraph("", format!("Lost with their nodes, as {why}: {}.", some_of(members.into_iter().map(name))));
+        }
     }
     if knows_workloads {
         page.line("Every other workload is unaffected.");

@@ -69,6 +69,9 @@ pub struct Impact {
     /// Whether its pods belong to their nodes, as those of a DaemonSet and static pods do.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_per_node: bool,
+    /// Whether an operator makes it so.
+    #[serde(skip)]
+    pub is_per_node_by_operator: bool,
 }
 
 /// Worst first.
@@ -108,9 +111,12 @@ impl Scenario {
         dns.peek().is_some() && dns.all(|it| it.ready_during == 0)
     }
 
-    /// Whether the quorum is lost, or a workload stays down. A static pod is only as lost as its node.
+    /// Whether the quorum is lost, or a workload stays down. A static pod, or an operator's pod for one node, is only
+    /// as lost as its node.
     pub fn is_serious(&self) -> bool {
-        let is_down = |it: &Impact| it.outcome == Outcome::Down && !(it.is_per_node && it.workload.kind == "Pod");
+        let is_down = |it: &Impact| {
+            it.outcome == Outcome::Down && !it.is_per_node_by_operator && !(it.is_per_node && it.workload.kind == "Pod")
+        };
         !self.control_plane.control_plane_works() || self.workloads.iter().any(is_down)
     }
 

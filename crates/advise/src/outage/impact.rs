@@ -3,6 +3,7 @@
 use cluster::{NodeSet, WorkloadId};
 use itertools::Itertools;
 use simulate::controllers::is_tied_to_nodes;
+use simulate::controllers::operators::is_per_node;
 use simulate::{Cause, Effects, Stuck, WorkloadEffect, World};
 
 use super::{Impact, Outcome};
@@ -64,6 +65,7 @@ impl Aftermath<'_> {
             reasons,
             actions: actions.into_iter().flatten().unique().collect(),
             is_dns: roles::is_dns(cluster, &cluster[id]),
+            is_per_node_by_operator: is_per_node(self.world.model, id),
             is_per_node: is_tied_to_nodes(self.world.model, id),
         }
     }

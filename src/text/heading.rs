@@ -23,6 +23,9 @@ pub fn heading(page: &mut Page, survey: &Survey, source: &str) {
         });
         page.tagged_paragraph(Tone::Faint, "Found by: ", signs.format("; "));
     }
+    if let Some(warning) = survey.version_warning() {
+        page.tagged_paragraph(Tone::Warning, "Note: ", warning);
+    }
     page.gap();
 }
 

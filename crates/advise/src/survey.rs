@@ -1,6 +1,6 @@
 use std::sync::OnceLock;
 
-use cluster::{Cluster, Kind, Labels, Listing, Taint, Text, Workload, WorkloadId, keys};
+use cluster::{Cluster, Kind, Labels, Listing, Taint, Text, Version, Workload, WorkloadId, keys};
 use schemars::JsonSchema;
 use serde::Serialize;
 use simulate::Model;
@@ -31,6 +31,9 @@ pub struct ClusterSummary {
     pub pods: usize,
     pub control_plane_nodes: Vec<Text>,
     pub control_plane_evidence: Vec<Evidence>,
+    /// Present where the cluster is newer than the model, so that an answer may miss a newer rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version_warning: Option<String>,
 }
 
 impl<'a> Survey<'a> {
@@ -90,7 +93,15 @@ impl<'a> Survey<'a> {
             pods: self.cluster.pods.len(),
             control_plane_nodes: self.cluster.node_names(&self.control_plane.nodes),
             control_plane_evidence: self.control_plane.evidence.clone(),
+            version_warning: self.version_warning(),
         }
+    }
+
+    pub fn version_warning(&self) -> Option<String> {
+        let (own, newest) = (self.model.version, Version::NEWEST);
+        (own > newest).then(|| {
+            format!("Kubernetes {own} is newer than the model, which follows {newest}. What has changed since may be missed.")
+        })
     }
 
     /// `None` if the pods were read. Without them no answer may be an all-clear.

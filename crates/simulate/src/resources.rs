@@ -34,23 +34,26 @@ impl Resources {
 
     /// What one pod takes of a node.
     pub fn requested_by(spec: &PodSpec) -> Self {
-        Self::taken(spec, |container| container.resources.requests.clone())
+        Self::taken(spec, &spec.resources.requests, |container| container.resources.requests.clone())
     }
 
-    /// A container being resized holds the larger of its old and new requests, or the old if the kubelet refused.
+    /// What is being resized holds the larger of its old and new requests, or the old if the kubelet refused.
     pub(crate) fn held_by(pod: &Pod) -> Self {
-        Self::taken(&pod.spec, |container| {
+        let held = |old: Option<ResourceList>, new: &ResourceList| match old {
+            Some(old) if pod.is_resize_refused => old,
+            Some(old) => old.max(new),
+            None => new.clone(),
+        };
+        let own = held(pod.pod_level_resize.as_ref().map(|old| old.requests.clone()), &pod.spec.resources.requests);
+        Self::taken(&pod.spec, &own, |container| {
             let status = pod.resizing.iter().find(|status| status.name == container.name);
-            match status.map(|status| status.allocated_resources.max(&status.resources.requests)) {
-                Some(old) if pod.is_resize_refused => old,
-                Some(old) => old.max(&container.resources.requests),
-                None => container.resources.requests.clone(),
-            }
+            held(status.map(|it| it.allocated_resources.max(&it.resources.requests)), &container.resources.requests)
         })
     }
 
-    fn taken(spec: &PodSpec, held: impl Fn(&Container) -> ResourceList + Copy) -> Self {
-        let actual = Self::of(&pod_total(spec, held));
+    /// `own` are the pod-level requests.
+    fn taken(spec: &PodSpec, own: &ResourceList, held: impl Fn(&Container) -> ResourceList + Copy) -> Self {
+        let actual = Self::of(&pod_total(spec, own, held));
         let names_both =
             |each: &Container| SCORED_DEFAULTS.iter().all(|(name, _)| each.resources.requests.get(name).is_some());
         if spec.containers.iter().chain(&spec.init_containers).all(names_both) {
@@ -58,7 +61,7 @@ impl Resources {
         }
         let defaults =
             SCORED_DEFAULTS.iter().map(|&(name, millis)| (name.into(), Quantity::from_millis(millis))).collect();
-        let scored = Self::of(&pod_total(spec, |container| held(container).or(&defaults)));
+        let scored = Self::of(&pod_total(spec, own, |container| held(container).or(&defaults)));
         Self { pods: 1, scored_cpu: scored.cpu, scored_memory: scored.memory, ..actual }
     }
 
@@ -111,8 +114,8 @@ impl Resources {
     }
 }
 
-fn pod_total(spec: &PodSpec, requests: impl Fn(&Container) -> ResourceList) -> ResourceList {
-    let total = spec.resources.requests.or(&containers_total(spec, requests));
+fn pod_total(spec: &PodSpec, own: &ResourceList, requests: impl Fn(&Container) -> ResourceList) -> ResourceList {
+    let total = own.or(&containers_total(spec, requests));
     if spec.overhead.is_empty() { total } else { total.plus(&spec.overhead) }
 }
 

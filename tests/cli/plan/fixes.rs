@@ -15,7 +15,7 @@ fn its_restart_may_take_the_room_that_an_evicted_pod_needs() {
         let nodes = vec![node("cp-1").control_plane().size("4", "8Gi"), node("worker-1").size(cpu, "8Gi")];
         plan(&Sketch::default().with(nodes).with(vec![keeper, other]), "--taint a:NoExecute --fix app/keeper")
     };
-    assert_eq!(fate(&with_a_worker_of("2"), "other"), "unknown 1>0 now");
+    assert_eq!(fate(&with_a_worker_of("2"), "other"), "breaks 1>0 now");
     assert_eq!(with_a_worker_of("2500m")["safe"], true);
 }
 

@@ -1,9 +1,11 @@
 //! `plan`.
 
+mod admission;
 mod choices;
 mod fixes;
 mod hidden_harm;
 mod jobs;
+mod newer_fields;
 mod no_execute;
 mod outcomes;
 mod rollouts;
@@ -24,7 +26,7 @@ pub fn plan(sketch: &Sketch, flags: &str) -> Value {
     run_on(sketch, &format!("plan -o json {taint} {flags}")).exits(0).json()
 }
 
-/// Makes a cluster so large that it is judged with fewer experiments. Its pods ask for nothing.
+/// Many pods that ask for nothing, and so must change no verdict.
 fn padding(nodes: &[&str]) -> sketch::WorkloadSketch {
     sketch::daemon_set("app/padding").on(&nodes.repeat(70)).tolerates_everything()
 }

@@ -8,7 +8,7 @@ use crate::regressions::records;
 use crate::support::{Home, Ran};
 
 /// Workloads that crowd their nodes and constrain one another, so that the order of scheduling matters.
-fn crowded_cluster(rng: &mut Rng) -> Vec<Value> {
+pub fn crowded_cluster(rng: &mut Rng) -> Vec<Value> {
     let nodes = ["cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3"];
     let mut sketch = Sketch::with_nodes(3, 3).with(daemon_set("system/agent").on(&nodes));
     for number in 0..10 {
@@ -33,7 +33,7 @@ fn crowded_cluster(rng: &mut Rng) -> Vec<Value> {
     sketch.objects()
 }
 
-fn run(objects: &[Value], line: &str, threads: usize) -> Ran {
+pub fn run(objects: &[Value], line: &str, threads: usize) -> Ran {
     let home = Home::new();
     home.write("cluster.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
     let mut command = home.command(&format!("{line} -o json -f cluster.json"));

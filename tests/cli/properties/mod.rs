@@ -1,6 +1,7 @@
 //! What must hold for any cluster, tried on seeded ones.
 
 mod answers;
+mod padding;
 mod quantities;
 mod selectors;
 

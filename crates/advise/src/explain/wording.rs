@@ -152,6 +152,10 @@ pub fn doubt(doubt: &Doubt) -> String {
         Doubt::OtherScheduler(name) => format!("it is placed by scheduler {name}, which is not modelled"),
         Doubt::Gated(gate) => format!("scheduling gate {gate} holds it until something that is not modelled lifts it"),
         Doubt::DeviceClaim(claim) => format!("device claim {claim} is not modelled"),
+        Doubt::Gang => "it is scheduled as one of a group, which is not modelled".to_owned(),
+        Doubt::NodeFeature { node, feature } => {
+            format!("node {node} does not declare feature {feature}, and whether the pod needs it is not modelled")
+        }
         Doubt::NotRead { kind, name } => format!("it needs {kind} {name}, and no {kind} was read"),
         Doubt::NamespaceLabels => {
             "a pod affinity term selects namespaces by label, and no Namespace was read".to_owned()

@@ -17,7 +17,7 @@ use crate::state::{PodToSchedule, World};
 /// Leaves `world` as the first order does.
 pub fn explore(world: &mut World, script: &[Action]) -> Effects {
     explore_with(world, script, |world, trace| {
-        let uncontested = if trace.has_retried_in_vain { ENOUGH_ORDERS } else { 1 };
+        let uncontested = if trace.has_retried { ENOUGH_ORDERS } else { 1 };
         contest(world, trace).map_or(uncontested, Contest::orders)
     })
 }

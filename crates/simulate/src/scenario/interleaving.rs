@@ -24,8 +24,8 @@ pub struct Interleaving {
     arrival: Arrival,
     /// A Job backs off before it replaces a pod, so its pods come last, whatever their priority.
     pub(super) jobs_last: bool,
-    /// Pods that are pending already win the room that a rollout frees.
-    pending_first: bool,
+    /// Pods that are pending already win the room that a rollout frees. Otherwise they are backing off meanwhile.
+    pub(super) pending_first: bool,
     /// Each evicted pod is replaced before the next is evicted.
     pub(super) evicts_one_by_one: bool,
 }

@@ -12,6 +12,8 @@ pub mod outage;
 mod pending_pods;
 mod probes;
 mod run;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use action::{Action, Pods};

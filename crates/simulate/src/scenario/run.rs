@@ -351,6 +351,10 @@ impl<'r, 'm> Run<'r, 'm> {
                 && self.world.node_of(pod).is_some_and(|it| !self.world.down().contains(it))
         };
         let (sick, first_new) = (self.world.pods_of(id).filter(is_sick).count(), self.world.next_pod());
+        let mut backing_off = Vec::new();
+        if !self.order.pending_first {
+            backing_off.extend(self.waiting.unschedulable.extract_if(.., |it| it.is_unschedulable_today));
+        }
         let mut stall = None;
         loop {
             let steps = rollout.next_steps(self.world, stall.is_none());
@@ -366,6 +370,10 @@ impl<'r, 'm> Run<'r, 'm> {
         }
         for waiting in self.waiting.iter_mut() {
             waiting.is_of_the_rollout = false;
+        }
+        if !backing_off.is_empty() {
+            self.waiting.active.append(&mut backing_off);
+            self.settle();
         }
         // The room is judged as if every new pod turned ready. But a rollout cures none that is unready today.
         for pod in self.world.pods_of(id).filter(|&pod| pod >= first_new).take(sick).collect_vec() {
@@ -439,7 +447,7 @@ impl<'r, 'm> Run<'r, 'm> {
         self.order.sort_arrivals(self.world, &mut self.waiting.active);
         for attempt in queue::schedule(self.world, &mut self.waiting, &mut self.events, self.order.seed) {
             let (id, exists_today) = (attempt.workload(), attempt.template.existing.is_some());
-            self.trace.has_retried_in_vain |= exists_today && !attempt.is_bound;
+            self.trace.has_retried |= exists_today;
             if attempt.is_bound || !exists_today {
                 self.trace.arrivals.extend(exists_today.then(|| attempt.template.clone()));
                 let own = self.trace.touch(self.world, id);

@@ -19,8 +19,8 @@ pub struct Trace {
     pub(super) arrivals: Vec<Arc<PodToSchedule>>,
     /// Whether a pod was preempted, or had to wait for a budget. The order then matters even where room is ample.
     pub(super) has_conflicts: bool,
-    /// Whether a pod that is Pending today was tried again in vain. Another order may give it a node.
-    pub(super) has_retried_in_vain: bool,
+    /// Whether a pod that is Pending today was tried again. Another order may give it a node, or deny it one.
+    pub(super) has_retried: bool,
 }
 
 #[derive(Debug)]

@@ -79,3 +79,92 @@ impl<'m> World<'m> {
         cluster[id].controller.as_ref().map_or_else(active, |controller| controller.replicas())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+    use sketch::{Part, Sketch, budget, daemon_set, job, pod, stateful_set};
+
+    use crate::api::eviction::EvictionRefusal;
+    use crate::{Model, State, World};
+
+    fn db(pods: usize) -> sketch::WorkloadSketch {
+        stateful_set("app/db").on(&vec!["worker-1"; pods])
+    }
+
+    fn bare(count: usize) -> Vec<Value> {
+        (0..count)
+            .flat_map(|n| pod(&format!("app/loose-{n}")).pod_label("app", "db").on(&["worker-1"]).objects())
+            .collect()
+    }
+
+    fn under(pods: impl Part, spec: Value) -> Sketch {
+        let sketch = Sketch::with_nodes(0, 1).with(pods).with(budget("app/db", 0));
+        let sketch = sketch.patched("PodDisruptionBudget", "", json!({"spec": {"minAvailable": null}}));
+        sketch.patched("PodDisruptionBudget", "", json!({"spec": spec}))
+    }
+
+    fn unready(sketch: Sketch, pods: usize) -> Sketch {
+        (0..pods).fold(sketch, |it, n| it.patched("Pod", &format!("db-{n}"), json!({"status": {"conditions": []}})))
+    }
+
+    /// `EXPECTED/DESIRED/ALLOWED`, and the HTTP status for evicting the first pod.
+    fn answer(sketch: &Sketch) -> String {
+        let cluster = sketch.cluster();
+        let model = Model::new(&cluster);
+        let (world, first) = (World::new(&model), cluster.pod_ids().next().unwrap().into());
+        let status = world.budget_status(world.budgets_of(first).next().unwrap());
+        let code = match world.may_evict(first) {
+            Ok(()) => 201,
+            Err(EvictionRefusal::Budget { .. }) => 429,
+            Err(EvictionRefusal::SeveralBudgets(_)) => 500,
+        };
+        match status.is_sync_failed {
+            true => format!("SyncFailed {code}"),
+            false => format!("{}/{}/{} {code}", status.expected, status.desired, status.disruptions_allowed()),
+        }
+    }
+
+    #[test]
+    fn budgets_allow_what_kubernetes_allows() {
+        let (min, max) = (|it: Value| json!({"minAvailable": it}), |it: Value| json!({"maxUnavailable": it}));
+        let always = json!({"minAvailable": 2, "unhealthyPodEvictionPolicy": "AlwaysAllow"});
+        let second = json!({"spec": {"selector": {"matchLabels": {"app": "db"}}}});
+        let two = under(db(3), min(json!(0))).with(budget("app/other", 0));
+        let cases = [
+            (under(db(3), min(json!("50%"))), "3/2/1 201"),
+            (under(db(9), min(json!("90%"))), "9/9/0 429"),
+            (under(db(1), max(json!("10%"))), "1/0/1 201"),
+            (under(db(3), max(json!("34%"))), "3/1/2 201"),
+            (under(db(2).patch(json!({"spec": {"replicas": 1}})), max(json!(0))), "1/1/1 201"),
+            (under(db(3), json!({})), "0/0/0 429"),
+            (under(bare(3), max(json!(1))), "0/0/0 429"),
+            (under(bare(3), min(json!("50%"))), "0/0/0 429"),
+            (under(bare(3), min(json!(2))), "3/2/1 201"),
+            (under([db(2).objects(), bare(1)].concat(), max(json!(1))), "2/1/2 201"),
+            (under(daemon_set("app/db").on(&["worker-1"; 3]), max(json!(1))), "SyncFailed 429"),
+            (under(job("app/db").on(&["worker-1"; 3]), max(json!(1))), "SyncFailed 429"),
+            (unready(under(db(3), min(json!(2))), 1), "3/2/0 201"),
+            (unready(under(db(3), min(json!(2))), 2), "3/2/0 429"),
+            (unready(under(db(3), always), 2), "3/2/0 201"),
+            (unready(under(db(1), max(json!(1))), 1), "1/0/0 429"),
+            (unready(under(db(1), min(json!(0))), 1), "1/0/0 429"),
+            (under(stateful_set("app/db").on(&[""]), max(json!(0))), "1/1/0 201"),
+            (two.patched("PodDisruptionBudget", "other", second), "3/0/3 500"),
+        ];
+        for (row, (sketch, expected)) in cases.iter().enumerate() {
+            assert_eq!(answer(sketch), *expected, "row {row}");
+        }
+    }
+
+    #[test]
+    fn a_budget_is_spent_and_regained() {
+        let cluster = under(db(3), json!({"maxUnavailable": 1})).cluster();
+        let model = Model::new(&cluster);
+        let (mut world, pods) = (World::new(&model), cluster.pod_ids().collect::<Vec<_>>());
+        world.set_state(pods[0].into(), State::Gone);
+        assert!(world.may_evict(pods[1].into()).is_err());
+        world.set_state(pods[0].into(), State::Ready);
+        assert!(world.may_evict(pods[1].into()).is_ok());
+    }
+}

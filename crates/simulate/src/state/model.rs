@@ -6,6 +6,7 @@ use cluster::{
     Cluster, Labels, NodeId, NodeSelector, NodeSelectorTerm, NodeSet, Operator, PodAffinityTerm, PodId, PodSpec,
     Requirement, Text, Version, WorkloadId,
 };
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -35,6 +36,8 @@ pub struct Model<'a> {
     lowest_priority: i32,
     /// A ready node of which the input does not say how much it holds.
     pub(crate) node_of_unknown_size: Option<Text>,
+    /// The features that some nodes declare, and others do not.
+    pub(crate) uneven_features: Vec<Text>,
     node_keys: Vec<u64>,
     workload_keys: Vec<u64>,
     pod_capacity: usize,
@@ -72,6 +75,8 @@ impl<'a> Model<'a> {
         let pod_capacity = allocatable.iter().fold(0i64, |pods, node| pods.saturating_add(node.pods));
         let label_keys = cluster.nodes.iter().flat_map(|node| node.metadata.labels.iter()).map(|(key, _)| key);
         let has_no_size = |node: &&cluster::Node| node.is_ready() && node.allocatable().is_empty();
+        let features = cluster.nodes.iter().flat_map(|node| node.status.declared_features.iter()).counts();
+        let uneven_features = features.into_iter().filter(|&(_, nodes)| nodes < cluster.nodes.len());
         let mut model = Self {
             cluster,
             version: cluster.version(),
@@ -80,6 +85,7 @@ impl<'a> Model<'a> {
             relabelled: NodeSet::default(),
             lowest_priority: 0,
             node_of_unknown_size: cluster.nodes.iter().find(has_no_size).map(|node| node.name().clone()),
+            uneven_features: uneven_features.map(|(feature, _)| feature.clone()).sorted().collect(),
             node_keys: cluster.nodes.iter().map(|node| key_of(node.name())).collect(),
             workload_keys: cluster.workloads.iter().map(|it| key_of((&it.namespace, &it.name, &it.kind))).collect(),
             pod_capacity: usize::try_from(pod_capacity).unwrap_or(0).min(MOST_PODS),
@@ -136,6 +142,7 @@ impl<'a> Model<'a> {
             Arc::ptr_eq(&a.spec, &b.spec)
                 && a.metadata.namespace == b.metadata.namespace
                 && (&a.resizing, a.is_resize_refused) == (&b.resizing, b.is_resize_refused)
+                && a.pod_level_resize == b.pod_level_resize
         };
         let runs: Vec<_> = ids.chunk_by(alike).collect();
         let counts_resizes = self.version >= IN_PLACE_RESIZE;

@@ -28,8 +28,15 @@ pub fn observe(
     product: &dyn Product,
 ) -> Result<(Vec<String>, Observed)> {
     let (prediction, mut order) = (Prediction::ask(before, taint, uses_fixes, product)?, stage.workloads.clone());
-    apply_fixes(stage, &prediction.plan)?;
-    stage.while_holding_the_scheduler(|| isolate(stage, taint))?;
+    // Only `NoExecute` sends pods away before `apply` gets to the fixes that follow the taint.
+    if taint["effect"] == "NoExecute" {
+        apply_fixes(stage, &prediction.plan, "tolerate")?;
+        stage.while_holding_the_scheduler(|| add_taint(stage, taint).and_then(|()| clear(stage, taint)))?;
+        apply_fixes(stage, &prediction.plan, "honorTaints")?;
+    } else {
+        close(stage, &prediction.plan, taint)?;
+        stage.while_holding_the_scheduler(|| clear(stage, taint))?;
+    }
     let mut aftermath = stage.aftermath(before)?;
     restart_each(stage, &order, &mut aftermath.workloads)?;
     prediction.check_surprises(stage, before, &order, &mut aftermath.workloads)?;
@@ -41,8 +48,7 @@ pub fn observe(
             prediction.outcome_of(workload) != "breaks" || fate_of(&mut aftermath.workloads, workload).is_harmed()
         });
         stage.restore(&before.dump)?;
-        apply_fixes(stage, &prediction.plan)?;
-        add_taint(stage, taint)?;
+        close(stage, &prediction.plan, taint)?;
         aftermath.in_place = stage.aftermath(before)?.workloads;
         restart_each(stage, &order, &mut aftermath.in_place)?;
         prediction.check_surprises(stage, before, &order, &mut aftermath.in_place)?;
@@ -133,10 +139,19 @@ fn blocks(outcome: &str) -> bool {
     matches!(outcome, "breaks" | "unknown")
 }
 
+/// In the order of `apply`.
+fn close(stage: &Stage, plan: &Value, taint: &Value) -> Result<()> {
+    apply_fixes(stage, plan, "tolerate")?;
+    add_taint(stage, taint)?;
+    apply_fixes(stage, plan, "honorTaints")
+}
+
 /// Like `apply`, waits for each rollout before it starts the next.
-fn apply_fixes(stage: &Stage, plan: &Value) -> Result<()> {
+fn apply_fixes(stage: &Stage, plan: &Value, r#type: &str) -> Result<()> {
     // A plan for a cluster with no worker has no steps, but still says what the fixes would do.
-    for outlook in items(&plan["workloads"]).iter().filter(|outlook| outlook["fixed"] == true) {
+    for outlook in
+        items(&plan["workloads"]).iter().filter(|outlook| outlook["fixed"] == true && outlook["fix"]["type"] == r#type)
+    {
         for workload in stage.workloads.iter().filter(|workload| outlook["name"] == name_of(workload)) {
             let patch = Some(("application/json-patch+json", &outlook["fix"]["patch"]));
             stage.lab.request("PATCH", &path_of(workload), patch)?.success()?;
@@ -159,8 +174,7 @@ fn add_taint(stage: &Stage, taint: &Value) -> Result<()> {
     stage.catch_up()
 }
 
-fn isolate(stage: &Stage, taint: &Value) -> Result<()> {
-    add_taint(stage, taint)?;
+fn clear(stage: &Stage, taint: &Value) -> Result<()> {
     let nodes = control_plane(stage)?;
     if taint["effect"] == "NoSchedule" {
         delete_from_the_control_plane(stage, |pod| !withstands(pod, taint))?;

@@ -6,6 +6,7 @@
 mod claims;
 mod inter_pod_affinity;
 mod node_affinity;
+mod node_declared_features;
 mod node_name;
 mod node_ports;
 mod node_resources_fit;
@@ -205,6 +206,8 @@ pub fn doubts(world: &World, template: &PodToSchedule) -> Vec<Doubt> {
     }
     doubts.extend(spec.scheduling_gates.first().map(|gate| Doubt::Gated(gate.name.clone())));
     doubts.extend(spec.resource_claims.first().map(|claim| Doubt::DeviceClaim(claim.name.clone())));
+    doubts.extend(spec.scheduling_group.is_some().then_some(Doubt::Gang));
+    doubts.extend(node_declared_features::doubt(world, template));
     doubts.extend(world.model.node_of_unknown_size.clone().map(Doubt::NodeSize));
     doubts.extend(inter_pod_affinity::doubt(world, template));
     doubts

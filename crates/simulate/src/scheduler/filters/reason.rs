@@ -124,6 +124,13 @@ pub enum Doubt {
     OtherScheduler(Text),
     Gated(Text),
     DeviceClaim(Text),
+    /// It is scheduled with others of its group, or not at all.
+    Gang,
+    /// A node that is open to it does not declare a feature that it may need.
+    NodeFeature {
+        node: Text,
+        feature: Text,
+    },
     /// The pod needs this object, and the input has nothing of its kind.
     NotRead {
         kind: Kind,

@@ -165,3 +165,44 @@ impl PodsPerNode {
         self.hosts.iter().map(|node| (node, self.on_node[node.index()]))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use cluster::keys::HOSTNAME;
+    use sketch::{Sketch, deployment, pod};
+
+    use super::*;
+    use crate::{Model, PodToSchedule, State, World, filters};
+
+    #[test]
+    fn a_group_bars_its_nodes_in_both_directions_as_pods_come_and_go() {
+        let names: Vec<_> = (1..=SMALLEST_GROUP).map(|n| format!("worker-{n}")).collect();
+        let cache = deployment("app/cache").on(&names.iter().map(String::as_str).collect_vec()).apart(HOSTNAME);
+        let lookalike = pod("app/lookalike").pod_label("app", "cache");
+        let cluster = Sketch::with_nodes(1, SMALLEST_GROUP).with(cache).with(lookalike).cluster();
+        let model = Model::new(&cluster);
+        assert!(model.groups.all.iter().any(|it| matches!(it, PodGroup::Repelling(_))));
+
+        let first = PodId::new(0);
+        let replica = PodToSchedule::replacing(&model, first, None);
+        let lookalike = Arc::new(PodToSchedule::of_pod(&model, cluster.pod_named("app", "lookalike").unwrap()));
+        let open = |world: &World| {
+            [&replica, &lookalike].map(|template| {
+                let verdict = filters::judge(world, template);
+                let nodes = cluster.node_ids().filter(|&node| verdict.fits(node) == Some(true));
+                cluster.node_names(&nodes.collect()).join(" ")
+            })
+        };
+        let (mut world, cp) = (World::new(&model), cluster.node_named("cp-1").unwrap());
+        world.with_rollback(|world| {
+            world.set_state(first.into(), State::Gone);
+            world.add_pod(&replica, cp, None, State::Ready);
+            assert_eq!(open(world), ["worker-1", "worker-1"]);
+        });
+        assert_eq!(open(&world), ["cp-1", "cp-1"]);
+        world.add_pod(&lookalike, cp, None, State::Ready);
+        assert_eq!(open(&world), ["", "cp-1"]);
+    }
+}

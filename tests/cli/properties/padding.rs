@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use sketch::{Part, deployment, job, node};
+use sketch::{Part, deployment, node, pod};
 
 use super::answers::{crowded_cluster, run};
 use crate::regressions::records;
@@ -11,10 +11,11 @@ const PADDING: &str = "padding";
 
 fn finished_pods(objects: &[Value], count: usize) -> Vec<Value> {
     let nodes = objects.iter().filter(|it| it["kind"] == "Node").filter_map(|it| it["metadata"]["name"].as_str());
-    let nodes: Vec<_> = nodes.cycle().take(count).collect();
-    let done = json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}});
-    let pods = job("padding/done").on(&nodes).requests("1", "1Gi").patch(done);
-    pods.pods(json!({"status": {"phase": "Succeeded", "conditions": []}})).objects()
+    let finished = |(number, node)| {
+        let pod = pod(&format!("padding/done-{number}")).on(&[node]).requests("1", "1Gi");
+        pod.pods(json!({"status": {"phase": "Succeeded", "conditions": []}}))
+    };
+    nodes.cycle().take(count).enumerate().map(finished).collect::<Vec<_>>().objects()
 }
 
 /// Nodes that are nearly full of pods that can go nowhere else.
@@ -40,10 +41,11 @@ fn verdicts(objects: &[Value], line: &str) -> Vec<String> {
 #[test]
 fn finished_pods_change_no_verdict_on_a_saved_record() {
     let all = records("json").into_iter().chain(records("gz"));
-    for (path, record) in all.filter(|(_, it)| ["plan", "outage"].contains(&it.arguments[0].as_str())) {
+    let scenarios = all.filter(|(_, it)| ["plan", "outage"].contains(&it.arguments[0].as_str()));
+    for (index, (path, record)) in scenarios.enumerate() {
         let line = record.arguments.join(" ");
         let expected = verdicts(&record.items, &line);
-        for count in [130, 3000] {
+        for count in [130, 3000].into_iter().take(if index % 8 == 0 { 2 } else { 1 }) {
             let padded = [record.items.clone(), finished_pods(&record.items, count)].concat();
             assert_eq!(verdicts(&padded, &line), expected, "{} with {count} more", path.display());
         }

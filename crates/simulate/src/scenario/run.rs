@@ -353,7 +353,9 @@ impl<'r, 'm> Run<'r, 'm> {
         let (sick, first_new) = (self.world.pods_of(id).filter(is_sick).count(), self.world.next_pod());
         let mut backing_off = Vec::new();
         if !self.order.pending_first {
-            backing_off.extend(self.waiting.unschedulable.extract_if(.., |it| it.is_unschedulable_today));
+            for queue in [&mut self.waiting.active, &mut self.waiting.unschedulable] {
+                backing_off.extend(queue.extract_if(.., |it| it.is_unschedulable_today));
+            }
         }
         let mut stall = None;
         loop {
@@ -371,10 +373,7 @@ impl<'r, 'm> Run<'r, 'm> {
         for waiting in self.waiting.iter_mut() {
             waiting.is_of_the_rollout = false;
         }
-        if !backing_off.is_empty() {
-            self.waiting.active.append(&mut backing_off);
-            self.settle();
-        }
+        self.waiting.active.append(&mut backing_off);
         // The room is judged as if every new pod turned ready. But a rollout cures none that is unready today.
         for pod in self.world.pods_of(id).filter(|&pod| pod >= first_new).take(sick).collect_vec() {
             self.world.set_state(pod, State::Unready);

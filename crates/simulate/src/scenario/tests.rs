@@ -77,8 +77,10 @@ fn seeded_action(cluster: &Cluster, rng: &mut Rng) -> Action {
 fn everything_in(world: &World) -> String {
     let cluster = world.model.cluster;
     let node = |node| (world.free(node), world.pods_on(node).map(|pod| (pod, world.state(pod))).collect_vec());
-    let nodes = (cluster.node_ids().map(node).collect_vec(), world.taints().collect_vec());
-    let conditions = (world.cordoned(), world.down(), world.unreachable(), world.closed());
+    let taints = world.taints().map(|(taint, nodes)| (taint, cluster.node_names(nodes))).collect_vec();
+    let nodes = (cluster.node_ids().map(node).collect_vec(), taints);
+    let conditions =
+        [world.cordoned(), world.down(), world.unreachable(), world.closed()].map(|it| cluster.node_names(it));
     let workloads = cluster.workload_ids().map(|id| (world.revision(id), world.ready_pods(id))).collect_vec();
     let pods = (waiting_pods(world), world.quota_used(), &world.bindings, world.next_pod());
     format!("{nodes:?} {conditions:?} {workloads:?} {pods:?}")

@@ -50,13 +50,23 @@ impl Update {
         })
     }
 
-    pub(super) fn next_steps(&mut self, world: &World) -> Vec<RolloutStep> {
+    /// Pods turn ready and stop at their own pace. With `is_gradual`, the scheduler gets a turn after each.
+    pub(super) fn next_steps(&mut self, world: &World, is_gradual: bool) -> Vec<RolloutStep> {
+        // The controller scales the new ReplicaSet up before it scales the old one down.
+        let may_surge = self.surge > 0 && self.old.len() < self.replicas + self.surge;
+        let most_deleted = match self.created {
+            0 if is_gradual && may_surge => 0,
+            1.. if is_gradual => (self.replicas / RANKED_AT_EACH_STEP).max(1),
+            _ => usize::MAX,
+        };
         if self.created == 0 || self.old.len() <= RANKED_AT_EACH_STEP {
             self.rank_old_pods(world);
         }
         let (mut steps, mut ready) = (Vec::new(), world.ready_pods(self.template.workload));
         let is_ready = |pod: PodRef| world.state(pod) == State::Ready;
-        while let Some(pod) = self.old.pop_if(|pod| !is_ready(*pod) || ready > self.replicas - self.unavailable) {
+        while steps.len() < most_deleted
+            && let Some(pod) = self.old.pop_if(|pod| !is_ready(*pod) || ready > self.replicas - self.unavailable)
+        {
             ready -= usize::from(is_ready(pod));
             steps.push(RolloutStep::Delete(pod));
         }

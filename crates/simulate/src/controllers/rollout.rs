@@ -28,9 +28,9 @@ impl Rollout {
     }
 
     /// What the controller does before it next waits for the scheduler. Empty once it has finished or stalled.
-    pub fn next_steps(&mut self, world: &World, new_pods_are_ready: bool) -> Vec<RolloutStep> {
+    pub fn next_steps(&mut self, world: &World, new_pods_are_ready: bool, is_gradual: bool) -> Vec<RolloutStep> {
         match self {
-            Self::Deployment(update) => update.next_steps(world),
+            Self::Deployment(update) => update.next_steps(world, is_gradual),
             Self::Batches(batches) if new_pods_are_ready => batches.next().unwrap_or_default(),
             Self::Batches(_) => Vec::new(),
         }

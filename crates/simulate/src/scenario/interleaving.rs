@@ -26,6 +26,8 @@ pub struct Interleaving {
     pub(super) jobs_last: bool,
     /// Pods that are pending already win the room that a rollout frees. Otherwise they are backing off meanwhile.
     pub(super) pending_first: bool,
+    /// A Deployment's old pods stop one by one, and not as many at once as its strategy allows.
+    pub(super) rolls_gradually: bool,
     /// Each evicted pod is replaced before the next is evicted.
     pub(super) evicts_one_by_one: bool,
 }
@@ -61,6 +63,7 @@ impl Interleaving {
             arrival,
             jobs_last: is_even,
             pending_first: is_even,
+            rolls_gradually: number % 4 >= 2,
             evicts_one_by_one: number % 3 == 2,
         }
     }

@@ -359,7 +359,7 @@ impl<'r, 'm> Run<'r, 'm> {
         }
         let mut stall = None;
         loop {
-            let steps = rollout.next_steps(self.world, stall.is_none());
+            let steps = rollout.next_steps(self.world, stall.is_none(), self.order.rolls_gradually);
             if steps.is_empty() {
                 break;
             }

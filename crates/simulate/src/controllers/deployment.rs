@@ -29,8 +29,8 @@ pub(crate) struct Update {
     surge: usize,
     unavailable: usize,
     waits_for_a_dead_node: bool,
-    /// The next to go is last.
-    old: Vec<PodRef>,
+    /// The next to go is last. The number breaks ties, as the pods' ages and UIDs do upstream.
+    old: Vec<(usize, PodRef)>,
     created: usize,
 }
 
@@ -45,7 +45,7 @@ impl Update {
             surge,
             unavailable,
             waits_for_a_dead_node: super::waits_for_a_dead_node(world, id),
-            old,
+            old: old.into_iter().enumerate().collect(),
             created: 0,
         })
     }
@@ -65,7 +65,8 @@ impl Update {
         let (mut steps, mut ready) = (Vec::new(), world.ready_pods(self.template.workload));
         let is_ready = |pod: PodRef| world.state(pod) == State::Ready;
         while steps.len() < most_deleted
-            && let Some(pod) = self.old.pop_if(|pod| !is_ready(*pod) || ready > self.replicas - self.unavailable)
+            && let Some((_, pod)) =
+                self.old.pop_if(|(_, pod)| !is_ready(*pod) || ready > self.replicas - self.unavailable)
         {
             ready -= usize::from(is_ready(pod));
             steps.push(RolloutStep::Delete(pod));
@@ -89,7 +90,8 @@ impl Update {
             let mut hosts: Vec<_> = world.running_pods_of(self.template.workload).map(|it| world.node_of(it)).collect();
             hosts.sort_unstable();
             let sharing = |node| hosts.partition_point(|&it| it <= node) - hosts.partition_point(|&it| it < node);
-            self.old.sort_by_key(|&pod| (world.state(pod) != State::Ready, sharing(world.node_of(pod))));
+            self.old
+                .sort_by_cached_key(|&(tie, pod)| (world.state(pod) != State::Ready, sharing(world.node_of(pod)), tie));
         }
     }
 }

@@ -58,9 +58,9 @@ pub(crate) fn requeue(world: &World, queue: &mut WaitingPods, events: &mut Event
 
 fn may_fit_now(world: &World, template: &PodToSchedule, freed: &[NodeId], events: &Events) -> bool {
     let (cluster, spec) = (world.model.cluster, &template.spec);
-    if freed.iter().any(|&node| template.requests.fits_in(world.free(node)))
-        || (!freed.is_empty() && may_preempt(world, template))
-    {
+    let has_room = |node| template.requests.fits_in(world.free(node)) || may_preempt(world, template);
+    let is_open = |node| template.skips_the_scheduler() || !world.nodes_closed_to(spec).contains(node);
+    if freed.iter().any(|&node| has_room(node) && is_open(node)) {
         return true;
     }
     let terms = || spec.required_affinity().iter().chain(spec.required_anti_affinity());

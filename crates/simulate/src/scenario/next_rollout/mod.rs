@@ -206,24 +206,26 @@ impl<'s, 'm> RolloutSearch<'s, 'm> {
             let ending = try_rollout(world, id, &next_rollout, number);
             ending.stall.is_none() && ending.stranded.is_empty()
         };
-        // Where the plan moves its pods, the patch changes where the others go, and the plan is played again.
-        if isolated.effects.workloads.contains_key(&id) {
-            let closing = closing(&self.before, &isolated.nodes, &isolated.taint, &Fixes::from([(id, fix.clone())]));
-            let clearing = clearing(&isolated.nodes, &isolated.taint);
-            return (0..self.drained.len().min(ENOUGH_ORDERS)).all(|number| {
-                self.before.with_rollback(|world| {
-                    works(world, &closing, number) && works(world, &clearing, number) && can_roll(world, number)
-                })
-            });
-        }
         let mut script = patch(&self.today, id, fix);
         if workload.r#type == WorkloadType::DaemonSet {
             script.push(Action::StartDaemonPods(id, isolated.nodes.clone()));
         }
         script.push(Action::Settle);
-        let mut worlds = self.drained.iter_mut().enumerate().chain(self.at_once.iter_mut().enumerate());
-        worlds.all(|(number, world)| {
+        let works_late = |(number, world): (usize, &mut World)| {
             world.with_rollback(|world| works(world, &script, number) && can_roll(world, number))
+        };
+        if !isolated.effects.workloads.contains_key(&id) {
+            return self.drained.iter_mut().enumerate().chain(self.at_once.iter_mut().enumerate()).all(works_late);
+        }
+        // The plan moves its pods, so the patch changes where the others go. Playing that again for each workload is
+        // dear, and is left out where the patch works even after the others have taken all the room that they want.
+        let closing = closing(&self.before, &isolated.nodes, &isolated.taint, &Fixes::from([(id, fix.clone())]));
+        let clearing = clearing(&isolated.nodes, &isolated.taint);
+        self.drained.iter_mut().enumerate().take(ENOUGH_ORDERS).all(|(number, drained)| {
+            self.before.with_rollback(|world| {
+                works(world, &closing, number)
+                    && (works_late((number, drained)) || (works(world, &clearing, number) && can_roll(world, number)))
+            })
         })
     }
 }

@@ -135,3 +135,9 @@ pub(super) fn orders_of_rollouts(pods: usize) -> usize {
 pub(super) fn plays_of_an_upgrade(pods: usize) -> usize {
     (PLACEMENTS / pods.max(1)).clamp(1, MOST_ORDERS / 4)
 }
+
+/// In how many orders each fix is tried before it is offered, where the plan touches so many workloads. A fix that is
+/// chosen gets the whole search.
+pub(super) fn orders_of_a_fix(workloads: usize) -> usize {
+    if workloads > 200 { ENOUGH_ORDERS / 2 } else { ENOUGH_ORDERS }
+}

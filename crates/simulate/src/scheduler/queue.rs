@@ -112,8 +112,20 @@ fn prefer_a_ready_replica(pods: &mut [Waiting]) {
     }
 }
 
+fn has_a_roomy_node(world: &World, template: &PodToSchedule) -> bool {
+    let mut nodes = world.model.all_nodes.clone();
+    if !template.skips_the_scheduler() {
+        nodes.remove_all(&world.nodes_closed_to(&template.spec));
+    }
+    world.free_resources.narrow(nodes, &template.requests).iter().any(|it| template.requests.fits_in(world.free(it)))
+}
+
 fn schedule_one(world: &mut World, waiting: &Waiting, attempt: &mut Attempt, events: &mut Events, seed: u64) {
     let template = &waiting.template;
+    // A freed slot wakes every pod that could use it, and all but one then fail. This finds that out cheaply.
+    if !may_preempt(world, template) && !has_a_roomy_node(world, template) {
+        return;
+    }
     let prepared = Prepared::new(world, template);
     let node = if let Some(selection) = select_node(world, template, &prepared, seed) {
         attempt.choices = selection.choices;

@@ -116,8 +116,8 @@ mod tests {
         let status = world.budget_status(world.budgets_of(first).next().unwrap());
         let code = match world.may_evict(first) {
             Ok(()) => 201,
-            Err(EvictionRefusal::Budget { .. }) => 429,
             Err(EvictionRefusal::SeveralBudgets(_)) => 500,
+            Err(_) => 429,
         };
         match status.is_sync_failed {
             true => format!("SyncFailed {code}"),

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use self::screen::Exposure;
 pub(super) use self::screen::is_sure_to_finish;
-use super::interleaving::{ENOUGH_ORDERS, orders_of_rollouts};
+use super::interleaving::{orders_of_a_fix, orders_of_rollouts};
 use super::isolation::{Fixes, Isolated, clearing, closing, patch};
 use super::node_pool::NodePool;
 use super::pending_pods::waiting_pods;
@@ -221,12 +221,15 @@ impl<'s, 'm> RolloutSearch<'s, 'm> {
         // dear, and is left out where the patch works even after the others have taken all the room that they want.
         let closing = closing(&self.before, &isolated.nodes, &isolated.taint, &Fixes::from([(id, fix.clone())]));
         let clearing = clearing(&isolated.nodes, &isolated.taint);
-        self.drained.iter_mut().enumerate().take(ENOUGH_ORDERS).all(|(number, drained)| {
-            self.before.with_rollback(|world| {
-                works(world, &closing, number)
-                    && (works_late((number, drained)) || (works(world, &clearing, number) && can_roll(world, number)))
-            })
-        })
+        self.drained.iter_mut().enumerate().take(orders_of_a_fix(isolated.effects.workloads.len())).all(
+            |(number, drained)| {
+                self.before.with_rollback(|world| {
+                    works(world, &closing, number)
+                        && (works_late((number, drained))
+                            || (works(world, &clearing, number) && can_roll(world, number)))
+                })
+            },
+        )
     }
 }
 

@@ -28,15 +28,7 @@ pub fn observe(
     product: &dyn Product,
 ) -> Result<(Vec<String>, Observed)> {
     let (prediction, mut order) = (Prediction::ask(before, taint, uses_fixes, product)?, stage.workloads.clone());
-    // Only `NoExecute` sends pods away before `apply` gets to the fixes that follow the taint.
-    if taint["effect"] == "NoExecute" {
-        apply_fixes(stage, &prediction.plan, "tolerate")?;
-        stage.while_holding_the_scheduler(|| add_taint(stage, taint).and_then(|()| clear(stage, taint)))?;
-        apply_fixes(stage, &prediction.plan, "honorTaints")?;
-    } else {
-        close(stage, &prediction.plan, taint)?;
-        stage.while_holding_the_scheduler(|| clear(stage, taint))?;
-    }
+    isolate(stage, &prediction.plan, taint)?;
     let mut aftermath = stage.aftermath(before)?;
     restart_each(stage, &order, &mut aftermath.workloads)?;
     prediction.check_surprises(stage, before, &order, &mut aftermath.workloads)?;
@@ -52,6 +44,18 @@ pub fn observe(
         aftermath.in_place = stage.aftermath(before)?.workloads;
         restart_each(stage, &order, &mut aftermath.in_place)?;
         prediction.check_surprises(stage, before, &order, &mut aftermath.in_place)?;
+    }
+    // The restarts of others may have made room for a rollout that was said to stall, so each such gets a first turn.
+    for workload in order.iter().filter(|workload| prediction.outcome_of(workload) == "breaks") {
+        let name = full_name(&workload["kind"], &workload["metadata"]);
+        let mut fates = aftermath.workloads.get(&name).into_iter().chain(aftermath.in_place.get(&name));
+        if fates.all(|fate| !fate.is_harmed() && fate.ready_after >= fate.ready_before) {
+            stage.restore(&before.dump)?;
+            isolate(stage, &prediction.plan, taint)?;
+            let mut again = stage.aftermath(before)?.workloads;
+            restart_each(stage, std::slice::from_ref(workload), &mut again)?;
+            aftermath.in_place.extend(again.remove_entry(&name));
+        }
     }
     Ok((prediction.arguments, Observed::Taint(aftermath)))
 }
@@ -137,6 +141,19 @@ fn round_without_the_taint(stage: &mut Stage, before: &Before, order: &[Value]) 
 
 fn blocks(outcome: &str) -> bool {
     matches!(outcome, "breaks" | "unknown")
+}
+
+fn isolate(stage: &mut Stage, plan: &Value, taint: &Value) -> Result<()> {
+    // Only `NoExecute` sends pods away before `apply` gets to the fixes that follow the taint.
+    if taint["effect"] == "NoExecute" {
+        apply_fixes(stage, plan, "tolerate")?;
+        stage.while_holding_the_scheduler(|| add_taint(stage, taint).and_then(|()| clear(stage, taint)))?;
+        apply_fixes(stage, plan, "honorTaints")?;
+    } else {
+        close(stage, plan, taint)?;
+        stage.while_holding_the_scheduler(|| clear(stage, taint))?;
+    }
+    Ok(())
 }
 
 /// In the order of `apply`.

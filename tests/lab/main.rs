@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod add_ons;
 mod admission;
 mod apply;
 mod connect;

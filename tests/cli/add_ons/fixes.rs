@@ -157,11 +157,18 @@ fn a_spread_is_fixed_with_no_toleration() {
 }
 
 #[test]
-fn what_only_lacks_room_gets_a_toleration_only_when_asked() {
-    let big = |name, node| deployment(name).on(&[node]).requests("3", "1Gi");
-    let sketch = Sketch::with_nodes(1, 1).with(vec![big("app/one", "cp-1"), big("app/two", "worker-1")]);
+fn a_lack_of_room_gets_no_toleration_and_a_lack_of_nodes_does() {
+    let big = |name, node| deployment(name).on(&[node]).requests("3", "1Gi").apart(cluster::keys::HOSTNAME);
+    let sketch = Sketch::with_nodes(1, 2).with(vec![
+        big("app/one", "cp-1"),
+        big("app/two", "worker-1"),
+        big("app/three", "worker-2"),
+    ]);
     assert_eq!(exported(&sketch, ""), json!({}));
     run_on(&sketch, "export").says("No fix is written for app/one");
+    let apart = deployment("app/web").on(&["cp-1", "worker-1", "worker-2"]).apart(cluster::keys::HOSTNAME);
+    let apart = apart.patch(json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    assert_eq!(names(&exported(&Sketch::with_nodes(1, 2).with(apart), "")), ["app.web-deployment-patch.yaml"]);
 }
 
 #[test]

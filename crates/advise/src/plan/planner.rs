@@ -117,7 +117,10 @@ impl Planner<'_, '_> {
             let breaks = outcome(plain) == Outcome::Breaks;
             let move_data = breaks.then(|| ties::move_data(self.context, id)).flatten();
             Some(Outlook {
-                cannot_leave: breaks && (move_data.is_some() || ties::has_rules(self.context, id)),
+                cannot_leave: breaks
+                    && (move_data.is_some()
+                        || self.offered.get(&id) == Some(&TemplateFix::HonorTaints)
+                        || ties::has_rules(self.context, id)),
                 move_data,
                 workload: (&cluster[id]).into(),
                 ready_before: self.context.today.ready_pods(id),

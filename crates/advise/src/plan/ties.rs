@@ -43,16 +43,18 @@ pub(super) fn move_data(context: &PlanContext, id: WorkloadId) -> Option<String>
     ))
 }
 
-/// Whether its own rules, and not only its size, decide where it can run.
+/// Whether its own rules would hold it on the control plane however large the workers were.
 pub(super) fn has_rules(context: &PlanContext, id: WorkloadId) -> bool {
-    let is_particular = |template: PodToSchedule| {
-        let spec = &template.spec;
-        !context.today.model.nodes_selected_by(spec).overlaps(&context.workers)
-            || spec.host_ports().next().is_some()
-            || !spec.required_affinity().is_empty()
-            || !spec.required_anti_affinity().is_empty()
-            || spec.topology_spread_constraints.iter().any(|it| it.is_hard())
-    };
-    context.survey.cluster[id].r#type == WorkloadType::DaemonSet
-        || PodToSchedule::next(context.today.model, id, None).is_some_and(is_particular)
+    let (model, workload) = (context.today.model, &context.survey.cluster[id]);
+    let Some(PodToSchedule { spec, .. }) = PodToSchedule::next(model, id, None) else { return false };
+    let mut workers = model.nodes_selected_by(&spec);
+    workers.keep_only(&context.workers);
+    // A Deployment's rollout needs a place for one pod more.
+    let places = context.today.pods_of(id).count() + usize::from(workload.r#type == WorkloadType::Deployment);
+    let domains = |key: &str| workers.iter().filter_map(|node| model.labels(node).get(key)).unique().count();
+    workload.r#type == WorkloadType::DaemonSet
+        || workers.is_empty()
+        || !spec.required_affinity().is_empty()
+        || (spec.host_ports().next().is_some() && workers.len() < places)
+        || spec.required_anti_affinity().iter().any(|term| domains(&term.topology_key) < places)
 }

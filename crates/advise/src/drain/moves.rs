@@ -145,18 +145,18 @@ pub(super) fn plan(judge: &Judge, request: &Request, nodes: &NodeSet, which: &Po
         if let Some(data) = &impact.leaves_data {
             concerns.object(request, impact, &format!("would start on another node without its data in {data}"));
         }
-        if judge.names(nodes).iter().any(|node| impact.moves_to.contains(node)) {
-            concerns
-                .warnings
-                .push(format!("{} tolerates the cordon, and its new pod may come back", impact.workload.path()));
+        if impact.moves_to.iter().filter_map(|name| cluster.node_named(name)).any(|node| nodes.contains(node)) {
+            let path = impact.workload.path();
+            concerns.warnings.push(format!("{path} tolerates the cordon, and its new pod may come back"));
         }
-        // The run waits only for the pods that are certain to come.
-        for step in steps.iter_mut().filter(|step| *step.workload() == impact.workload) {
-            if let DrainStep::Evict(eviction) = step
-                && request.accepts(&impact.workload)
-            {
-                eviction.ready_after = eviction.ready_after.min(impact.ready_after);
-            }
+    }
+    // Of an accepted workload, the run waits only for the pods that are certain to come.
+    for step in &mut steps {
+        if let DrainStep::Evict(eviction) = step
+            && request.accepts(&eviction.workload)
+            && let Some(impact) = workloads.iter().find(|it| it.workload == eviction.workload)
+        {
+            eviction.ready_after = eviction.ready_after.min(impact.ready_after);
         }
     }
     let to_accept = |Objection { workload, can_be_accepted, .. }: &Objection| {

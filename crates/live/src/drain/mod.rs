@@ -98,7 +98,8 @@ impl<O: Operator> Run<'_, O> {
             match self.steps.see_through(step).await {
                 Err(WriteError::Blocked(reason)) => {
                     let mut look = self.look(&PodsToMove::All).await?;
-                    look.plan.refuse(format!("an earlier run began to move {}, and {reason}", step.workload().path()));
+                    let (path, reason) = (step.workload().path(), reason.trim_end_matches('.'));
+                    look.plan.refuse(format!("an earlier run began to move {path}, and {reason}. --accept goes on without it"));
                     return Ok((look, true));
                 }
                 other => other?,

@@ -46,6 +46,8 @@ fn it_ends_at_the_step_that_is_stuck_in_any_order() {
 #[test]
 fn the_largest_safe_batch_leaves_a_node_for_each_replica() {
     let web = deployment("a/web").on(&["worker-1", "worker-2", "worker-3"]).apart(HOSTNAME);
-    let upgrade = answer(&workers(6).with(web).with(budget("a/web", 2)), "--rolling");
-    assert_eq!(upgrade["rolling"]["largestSafeMaxUnavailable"], 3);
+    for (count, largest) in [(6, 3), (18, 15)] {
+        let upgrade = answer(&workers(count).with(web.clone()).with(budget("a/web", 2)), "--rolling");
+        assert_eq!(upgrade["rolling"]["largestSafeMaxUnavailable"], largest);
+    }
 }

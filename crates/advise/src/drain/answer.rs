@@ -17,7 +17,7 @@ pub struct Drain {
     /// Whether the named nodes may go now. Only under `--exit-code`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
-    /// What `--apply` would do with the named nodes.
+    /// What `--apply` would do with the named nodes, if they have at most 1,000 pods to evict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub apply: Option<MovePlan>,
     /// Why it cannot be told whether any drain completes.

@@ -30,6 +30,9 @@ use crate::quorum::{Datastore, Voters, VotersError};
 use crate::traffic::Traffic;
 use crate::{NameError, ObjectRef, Survey, WorkloadName, roles};
 
+/// The steps of `--apply` take far longer to find than the answer that they would be added to.
+const MOST_PODS_TO_PLAN: usize = 1000;
+
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     /// With none, each node alone, or all of them in a rolling upgrade.
@@ -111,7 +114,8 @@ pub fn drain(survey: &Survey, request: &Request, progress: impl Fn() + Sync) -> 
     } else {
         let scenario = judge.play(&mut judge.today.clone(), &nodes);
         gate = request.gate.then(|| gate::decide(&judge, request, &nodes, &scenario));
-        apply = Some(moves::plan(&judge, request, &nodes, &PodsToMove::All));
+        let is_small = drain::pods_to_evict(&judge.today, &nodes).len() <= MOST_PODS_TO_PLAN;
+        apply = is_small.then(|| moves::plan(&judge, request, &nodes, &PodsToMove::All));
         vec![scenario]
     };
     Ok(Drain { scenarios, rolling, gate, apply, assumptions: judge.assumptions(), unknown: judge.unknown })

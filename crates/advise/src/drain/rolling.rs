@@ -13,6 +13,8 @@ use simulate::scenario::drain::Upgrade;
 use super::{Impact, Judge, Scenario, quorum};
 use crate::ObjectRef;
 
+const MOST_SIZES_IN_TURN: usize = 16;
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rolling {
@@ -186,7 +188,7 @@ impl<'a> Play<'a> {
     }
 }
 
-/// Doubles the batch until it does harm, and then bisects. Each size that is given has been played.
+/// Rough plays narrow it down. The size that is given has been played in full.
 fn largest_safe_batch(judge: &Judge, nodes: &NodeSet, one_by_one: &[Scenario], progress: &(impl Fn() + Sync)) -> usize {
     let mut unavoidable = FxHashMap::<&ObjectRef, [bool; 3]>::default();
     for impact in one_by_one.iter().flat_map(|scenario| &scenario.workloads) {
@@ -197,8 +199,7 @@ fn largest_safe_batch(judge: &Judge, nodes: &NodeSet, one_by_one: &[Scenario], p
         let known = unavoidable.get(&impact.workload).copied().unwrap_or_default();
         impact.harms().into_iter().zip(known).any(|(harm, is_known)| harm && !is_known)
     };
-    let is_safe = |size: usize| {
-        let mut upgrade = Upgrade::new(&judge.today);
+    let is_safe = |size: usize, mut upgrade: Upgrade| {
         batches(judge, nodes, size).iter().flatten().all(|batch| {
             progress();
             let drained = upgrade.drain(batch);
@@ -208,10 +209,17 @@ fn largest_safe_batch(judge: &Judge, nodes: &NodeSet, one_by_one: &[Scenario], p
         })
     };
     let workers = batches(judge, nodes, 1)[1].len();
-    let (mut safe, mut harmful) = (1, workers + 1);
+    let roughly = largest_that_holds(workers, |size| is_safe(size, Upgrade::rough(&judge.today)));
+    let holds = |size| is_safe(size, Upgrade::new(&judge.today));
+    if roughly == 1 || holds(roughly) { roughly } else { largest_that_holds(roughly - 1, holds) }
+}
+
+/// From 1, which is taken to hold. Each size groups the nodes anew, so where there are few, none is skipped.
+fn largest_that_holds(most: usize, holds: impl Fn(usize) -> bool) -> usize {
+    let (mut safe, mut harmful) = (1, most + 1);
     while safe + 1 < harmful {
-        let size = if harmful > workers { (2 * safe).min(workers) } else { safe.midpoint(harmful) };
-        if is_safe(size) { safe = size } else { harmful = size }
+        let size = if most <= MOST_SIZES_IN_TURN || safe == 1 { safe + 1 } else { safe.midpoint(harmful) };
+        if holds(size) { safe = size } else { harmful = size }
     }
     safe
 }

@@ -99,7 +99,9 @@ impl<O: Operator> Run<'_, O> {
                 Err(WriteError::Blocked(reason)) => {
                     let mut look = self.look(&PodsToMove::All).await?;
                     let (path, reason) = (step.workload().path(), reason.trim_end_matches('.'));
-                    look.plan.refuse(format!("an earlier run began to move {path}, and {reason}. --accept goes on without it"));
+                    look.plan.refuse(format!(
+                        "an earlier run began to move {path}, and {reason}. --accept goes on without it"
+                    ));
                     return Ok((look, true));
                 }
                 other => other?,

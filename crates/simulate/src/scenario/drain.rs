@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use cluster::{NodeId, NodeSet, WorkloadId, WorkloadType};
 
-use super::interleaving::plays_of_an_upgrade;
-use super::{Action, Effects, Interleaving, Pods, explore, run};
+use super::explore::explore_at_most;
+use super::interleaving::{orders_within_an_upgrade, plays_of_an_upgrade};
+use super::{Action, Effects, Interleaving, Pods, run};
 use crate::state::{PodRef, State, World};
 
 /// What a script that empties some nodes has done.
@@ -49,12 +50,16 @@ pub fn drain(world: &mut World, nodes: &NodeSet) -> Drained {
 
 /// The same by another script, which is to take these pods.
 pub fn drain_by(world: &mut World, pods: &[PodRef], script: &[Action]) -> Drained {
+    drain_in(world, pods, script, usize::MAX)
+}
+
+fn drain_in(world: &mut World, pods: &[PodRef], script: &[Action], most_orders: usize) -> Drained {
     let mut leaving = BTreeMap::<_, Vec<_>>::new();
     for &pod in pods {
         leaving.entry(world.pod(pod).workload).or_default().push((pod, world.state(pod)));
     }
     let (ready_before, first_new) = (world.ready_counts().to_vec(), world.next_pod());
-    Drained { effects: explore(world, script), leaving, ready_before, first_new }
+    Drained { effects: explore_at_most(world, script, most_orders), leaving, ready_before, first_new }
 }
 
 /// Drains one batch of nodes after another. Where a pod lands decides what each later drain meets, so several plays
@@ -62,14 +67,24 @@ pub fn drain_by(world: &mut World, pods: &[PodRef], script: &[Action]) -> Draine
 pub struct Upgrade<'m> {
     first: World<'m>,
     others: Vec<World<'m>>,
+    most_orders: usize,
 }
 
 impl<'m> Upgrade<'m> {
     pub fn new(today: &World<'m>) -> Self {
-        let plays = plays_of_an_upgrade(today.model.cluster.pods.len());
+        let pods = today.model.cluster.pods.len();
         let mut first = today.clone();
         first.forget_history();
-        Self { others: vec![first.clone(); plays - 1], first }
+        Self {
+            others: vec![first.clone(); plays_of_an_upgrade(pods) - 1],
+            first,
+            most_orders: orders_within_an_upgrade(pods),
+        }
+    }
+
+    /// Only the plays, with no drain explored. The harm that it finds is real, but it may miss some.
+    pub fn rough(today: &World<'m>) -> Self {
+        Self { most_orders: 1, ..Self::new(today) }
     }
 
     /// The first play. The pods and destinations of a [`Drained`] are those of this one, and its counts are of all.
@@ -79,7 +94,8 @@ impl<'m> Upgrade<'m> {
 
     /// To be followed by [`Upgrade::uncordon`] or [`Upgrade::take_back`].
     pub fn drain(&mut self, nodes: &NodeSet) -> Drained {
-        let mut drained = drain(&mut self.first, nodes);
+        let pods = pods_to_evict(&self.first, nodes);
+        let mut drained = drain_in(&mut self.first, &pods, &script(nodes), self.most_orders);
         for (index, world) in self.others.iter_mut().enumerate() {
             let trace = run(world, &script(nodes), &Interleaving::nth(index + 1));
             drained.effects.add(trace, world, |id| drained.ready_before[id.index()] as usize);

@@ -16,9 +16,17 @@ use crate::state::{PodToSchedule, World};
 
 /// Leaves `world` as the first order does.
 pub fn explore(world: &mut World, script: &[Action]) -> Effects {
+    explore_at_most(world, script, usize::MAX)
+}
+
+/// The same in no more than so many orders.
+pub(super) fn explore_at_most(world: &mut World, script: &[Action], most_orders: usize) -> Effects {
     explore_with(world, script, |world, trace| {
+        if most_orders == 1 {
+            return 1;
+        }
         let uncontested = if trace.has_retried { ENOUGH_ORDERS } else { 1 };
-        contest(world, trace).map_or(uncontested, Contest::orders)
+        contest(world, trace).map_or(uncontested, Contest::orders).min(most_orders)
     })
 }
 

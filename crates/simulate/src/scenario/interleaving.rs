@@ -141,3 +141,8 @@ pub(super) fn plays_of_an_upgrade(pods: usize) -> usize {
 pub(super) fn orders_of_a_fix(workloads: usize) -> usize {
     if workloads > 200 { ENOUGH_ORDERS / 2 } else { ENOUGH_ORDERS }
 }
+
+/// The most orders in which each drain of such an upgrade is explored.
+pub(super) fn orders_within_an_upgrade(pods: usize) -> usize {
+    (10 * PLACEMENTS / pods.max(1)).clamp(ENOUGH_ORDERS, MOST_ORDERS)
+}

@@ -49,7 +49,14 @@ impl<'m> World<'m> {
     fn scale(&self, budget: &DisruptionBudget, selector: &LabelSelector) -> Scale {
         let (cluster, namespace) = (self.model.cluster, Some(&*budget.metadata.namespace));
         let stored = cluster.select_pods(namespace, selector);
-        let managed = stored.filter(|&pod| cluster[pod].metadata.controlling_owner().is_some());
+        // One pod is enough to name its workload.
+        let mut last = None;
+        let managed = stored.filter(move |&pod| {
+            let id = Some(cluster.workload_of(pod));
+            let names_another = id != last && cluster[pod].metadata.controlling_owner().is_some();
+            last = if names_another { id } else { last };
+            names_another
+        });
         let created = self.select(namespace, selector).filter(|&pod| self.id_of(pod).is_none());
         let owners = managed.map(|pod| cluster.workload_of(pod)).chain(created.map(|pod| self.pod(pod).workload));
         let (mut total, mut has_custom_owner) = (0, false);

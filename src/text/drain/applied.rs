@@ -10,7 +10,7 @@ use live::session::DryRun;
 
 use super::scenario;
 use crate::text::apply::{NOTHING_CHANGED, list, refusal, without_effect};
-use crate::text::{Page, Tone, heading};
+use crate::text::{Page, Tone, heading, traffic};
 
 /// How the command was run.
 #[derive(Clone, Copy)]
@@ -29,6 +29,7 @@ pub fn proposal(page: &mut Page, survey: &Survey, source: &str, plan: &MovePlan)
     page.paragraph("", format!("Drain {}.", plan.nodes.iter().format(", ")));
     plan.warnings.iter().for_each(|warning| page.tagged_paragraph(Tone::Warning, "Warning: ", warning));
     scenario::impacts(page, plan.workloads.iter().filter(|it| it.outcome != Outcome::Moves));
+    traffic::losses(page, &plan.traffic);
     page.gap();
     scenario::losses(page, &plan.workloads);
     page.gap();

@@ -87,6 +87,7 @@ fn addresses_and_the_quorum_are_told() {
     let local = json!({"spec": {"type": "NodePort", "externalTrafficPolicy": "Local", "ports": [{"port": 80, "nodePort": 30080}]}});
     let sketch = workers(2).with(deployment("a/web").on(&["worker-1"])).with(service("a/web", local));
     assert_eq!(scenario(&sketch, "worker-1")["traffic"][0]["lostAddresses"], json!(["192.0.2.21"]));
+    assert_eq!(answer(&sketch, "worker-1")["apply"]["traffic"][0]["lostAddresses"], json!(["192.0.2.21"]));
     assert_eq!(["cp-1", "cp-1 cp-2"].map(|nodes| scenario(&sketch, nodes)["quorum"].take()), ["held", "lost"]);
 }
 

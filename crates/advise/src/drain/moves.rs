@@ -14,6 +14,7 @@ use super::gate::{Concerns, Objection};
 use super::{DrainError, Impact, Judge, Outcome, Request, Scenario, order};
 use crate::plan::disruption::max_unavailable;
 use crate::plan::{self, Move, PlanContext};
+use crate::traffic::Loss;
 use crate::{ObjectRef, Survey, WorkloadName};
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -25,6 +26,8 @@ pub struct MovePlan {
     pub steps: Vec<DrainStep>,
     /// What these steps do to each workload. Worst first.
     pub workloads: Vec<Impact>,
+    /// What answers today, and not afterwards.
+    pub traffic: Vec<Loss>,
     /// Why nothing would be written.
     pub refusals: Vec<String>,
     /// The values of `--accept` that would lift every refusal; null where none would, or there is none.
@@ -171,6 +174,7 @@ pub(super) fn plan(judge: &Judge, request: &Request, nodes: &NodeSet, which: &Po
         cordons: judge.names(&open),
         steps,
         workloads,
+        traffic: judge.traffic.losses(&world, nodes),
         refusals: concerns.reasons(),
         goes_ahead_accepting: names.filter(|names| !names.is_empty() && concerns.general.is_empty()),
         warnings: concerns.warnings,

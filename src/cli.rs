@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use advise::Policy;
+use advise::change::Namespace;
 use advise::distribution::Distribution;
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
 use cluster::LabelSelector;
 
 use crate::output::Format;
-use crate::source::Source;
+use crate::source::{Loaded, Source, is_stdin};
+use crate::what_if::{self, WhatIf};
 use crate::{Answer, commands, policy_file};
 
 /// Keeps applications off Kubernetes control-plane nodes without breaking anything, and shows what the cluster survives
@@ -35,6 +37,8 @@ enum Command {
     Explain(commands::explain::Args),
     Outage(commands::outage::Args),
     Drain(commands::drain::Args),
+    Capacity(commands::capacity::Args),
+    Fit(commands::fit::Args),
     Apply(commands::apply::Args),
     Undo(commands::undo::Args),
     Quorum(commands::quorum::Args),
@@ -52,11 +56,20 @@ impl Cli {
     pub fn run(self) -> Result<Answer> {
         let globals = &self.globals;
         match self.command {
+            Command::Apply(_) | Command::Undo(_) | Command::Controller(_) => {
+                globals.what_if.refuse("a command that writes")?
+            }
+            Command::Snapshot(_) => globals.what_if.refuse("a snapshot")?,
+            _ => {}
+        }
+        match self.command {
             Command::Check(args) => commands::check::run(args, globals),
             Command::Plan(args) => commands::plan::run(args, globals),
             Command::Explain(args) => commands::explain::run(args, globals),
             Command::Outage(args) => commands::outage::run(args, globals),
             Command::Drain(args) => commands::drain::run(args, globals),
+            Command::Capacity(args) => commands::capacity::run(args, globals),
+            Command::Fit(args) => commands::fit::run(args, globals),
             Command::Apply(args) => commands::apply::run(args, globals),
             Command::Undo(args) => commands::undo::run(args, globals),
             Command::Quorum(args) => commands::quorum::run(args, globals),
@@ -89,17 +102,60 @@ pub struct Globals {
     pub distribution: Option<Distribution>,
     #[command(flatten)]
     pub source: Source,
+    #[command(flatten)]
+    pub what_if: WhatIf,
 }
 
 impl Globals {
     /// The flags that give another command the same cluster and policy.
     pub fn flags(&self) -> Vec<String> {
-        [self.source.flags(), self.policy_flags()].concat()
+        [self.source.flags(), self.policy_flags(), self.what_if.flags(self.source.namespace())].concat()
     }
 
     /// The same for `apply`, which takes no dump.
     pub fn flags_for_apply(&self) -> Vec<String> {
-        if self.source.is_live() { self.flags() } else { self.policy_flags() }
+        [if self.source.is_live() { self.source.flags() } else { Vec::new() }, self.policy_flags()].concat()
+    }
+
+    /// The command that comes after a plan.
+    pub fn verb_after_a_plan(&self) -> &'static str {
+        if self.source.is_live() && !self.what_if.is_given() { "apply" } else { "plan" }
+    }
+
+    /// The cluster, with the what-ifs laid over it.
+    pub fn load(&self, policy: &Policy) -> Result<Loaded> {
+        self.load_from(Source::load, policy)
+    }
+
+    /// The same, for an answer that shows what pods really use.
+    pub fn load_with_metrics(&self, policy: &Policy) -> Result<Loaded> {
+        self.load_from(Source::load_with_metrics, policy)
+    }
+
+    /// Manifests are read first, so that a broken one fails before a long read.
+    pub fn load_from(&self, load: fn(&Source) -> Result<Loaded>, policy: &Policy) -> Result<Loaded> {
+        self.refuse_to_read_stdin_twice(&[])?;
+        let manifests = what_if::read_manifests(&self.what_if.manifests)?;
+        let mut loaded = load(&self.source)?;
+        let namespace = self.namespace(&loaded);
+        self.what_if.lay_over(&mut loaded, &manifests, &namespace, policy)?;
+        Ok(loaded)
+    }
+
+    /// Where kubectl would put a manifest that names no namespace.
+    pub fn namespace(&self, loaded: &Loaded) -> Namespace {
+        let given = self.source.namespace();
+        Namespace {
+            name: given.or(loaded.namespace.as_deref()).unwrap_or("default").into(),
+            is_demanded: given.is_some(),
+        }
+    }
+
+    pub fn refuse_to_read_stdin_twice(&self, more: &[PathBuf]) -> Result<()> {
+        let dump = self.source.files.iter().find(|path| is_stdin(path));
+        let readers = self.what_if.manifests.iter().chain(more).chain(dump).filter(|path| is_stdin(path));
+        ensure!(readers.count() <= 1, "- is given twice, but stdin can be read only once: put the rest in files");
+        Ok(())
     }
 
     fn policy_flags(&self) -> Vec<String> {
@@ -115,7 +171,7 @@ impl Globals {
         let Some(out) = out.and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file()) else {
             return Ok(());
         };
-        let mut inputs = self.source.files.iter().chain(&self.policy);
+        let mut inputs = self.source.files.iter().chain(&self.policy).chain(&self.what_if.manifests);
         let is_an_input = inputs.any(|path| path.canonicalize().is_ok_and(|path| path == out));
         ensure!(!is_an_input, "--out would overwrite the input {}: choose another name", out.display());
         Ok(())

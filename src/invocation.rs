@@ -57,6 +57,21 @@ pub fn arguments(command: &Command) -> Vec<OsString> {
     words
 }
 
+/// What follows the command's name, to suggest the same run with more flags. A token must reach no output.
+pub fn flags_as_typed() -> Vec<String> {
+    let mut words = arguments(&Cli::command()).into_iter().skip(2).map(|word| word.to_string_lossy().into_owned());
+    let (mut flags, has_manifests) = (Vec::new(), words.clone().any(|word| word.starts_with("--with")));
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "--token" => _ = words.next(),
+            "-n" | "--namespace" if !has_manifests => _ = words.next(),
+            _ if word.starts_with("--token=") => {}
+            _ => flags.push(word),
+        }
+    }
+    flags
+}
+
 /// Under kubectl, makes each command that `text` suggests one that the user can run: krew installs no `quarterdeck`.
 pub fn respelled(text: String) -> String {
     if *IS_PLUGIN && text.contains(OWN_NAME) { through_kubectl(&text) } else { text }

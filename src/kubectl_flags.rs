@@ -15,9 +15,9 @@ pub struct KubectlFlags {
     /// The kubeconfig's context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// Accepted as in kubectl, but the whole cluster is still read and judged; only explain narrows its answer
+    /// For manifests that name none; the whole cluster is still read and judged, and only explain narrows its answer
     #[arg(id = "namespace", short = 'n', long = "namespace", global = true, value_name = "NAME")]
-    _namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The kubeconfig's cluster to use
     #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
     cluster: Option<String>,

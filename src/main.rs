@@ -15,6 +15,7 @@ mod signals;
 mod source;
 mod terminal;
 mod text;
+mod what_if;
 mod whole_file;
 
 use std::process::ExitCode;

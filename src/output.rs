@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::text::{self, Page, Tone};
 
 pub const API_VERSION: &str = "quarterdeck/v1";
-pub const NO_SARIF: &str = "only check prints SARIF: use -o text, json or yaml";
+pub const NO_SARIF: &str = "only check and fit print SARIF: use -o text, json or yaml";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -19,7 +19,7 @@ pub enum Format {
     Text,
     Json,
     Yaml,
-    /// For `check` only
+    /// For `check` and `fit` only
     Sarif,
 }
 

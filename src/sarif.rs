@@ -1,8 +1,10 @@
-//! The findings of `check` as a SARIF 2.1.0 log.
+//! The findings of `check` or `fit` as a SARIF 2.1.0 log.
 
 use std::path::PathBuf;
 
+use advise::ObjectRef;
 use advise::check::{Finding, RULES, Report, Rule, Severity};
+use advise::fit::{Code, Fit, Place};
 use serde_json::{Value, json};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -17,15 +19,45 @@ pub fn log(report: &Report, files: &[PathBuf]) -> Value {
     let unknown = report.unknown.iter().map(
         |remark| json!({"level": "note", "message": message(&remark.message), "associatedRule": {"id": remark.code}}),
     );
-    let driver = json!({
-        "name": env!("CARGO_PKG_NAME"),
-        "version": env!("CARGO_PKG_VERSION"),
-        "rules": RULES.iter().map(descriptor).collect::<Value>(),
+    of_one_run(RULES.iter().map(descriptor).collect(), unknown.collect(), reported.chain(ignored).collect())
+}
+
+pub fn of_fit(fit: &Fit) -> Value {
+    let rule = |code: &Code| {
+        let (title, level) = (format!("{}.", code.title()), level(code.severity()));
+        json!({"id": code, "shortDescription": {"text": title}, "defaultConfiguration": {"level": level}})
+    };
+    let locations = |place: &Place, object: &ObjectRef| {
+        let physical = json!({"artifactLocation": {"uri": artifact(&[place.file.clone().into()])}, "region": {"startLine": place.line}});
+        json!([{"physicalLocation": physical, "logicalLocations": [logical_location(object)]}])
+    };
+    let results = fit.findings.iter().map(|finding| {
+        let template = finding.place.template.as_ref().map(|it| format!(" (from {it})")).unwrap_or_default();
+        let fix = finding.fix.as_ref().map(|fix| format!(" To do: {fix}.")).unwrap_or_default();
+        json!({
+            "ruleId": finding.code,
+            "ruleIndex": Code::ALL.iter().position(|code| *code == finding.code),
+            "level": level(finding.severity),
+            "message": message(&format!("{}{template}: {}.{fix}", finding.object, finding.message)),
+            "locations": locations(&finding.place, &finding.object),
+        })
     });
+    let not_judged = fit.not_judged.iter().map(|it| {
+        json!({"level": "note", "message": message(&format!("{} is not judged.", it.object)), "locations": locations(&it.place, &it.object)})
+    });
+    of_one_run(Code::ALL.iter().map(rule).collect(), not_judged.collect(), results.collect())
+}
+
+fn logical_location(object: &ObjectRef) -> Value {
+    json!({"kind": "resource", "name": object.name, "fullyQualifiedName": format!("{}/{}", object.kind, object.path())})
+}
+
+fn of_one_run(rules: Value, notifications: Value, results: Value) -> Value {
+    let driver = json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     let run = json!({
         "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": unknown.collect::<Value>()}],
-        "results": reported.chain(ignored).collect::<Value>(),
+        "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notifications}],
+        "results": results,
     });
     json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})
 }
@@ -41,9 +73,7 @@ fn descriptor(rule: &Rule) -> Value {
 }
 
 fn result(finding: &Finding, artifact: &str, suppressions: Value) -> Value {
-    let objects = finding.objects.iter().map(|object| {
-        json!({"kind": "resource", "name": object.name, "fullyQualifiedName": format!("{}/{}", object.kind, object.path())})
-    });
+    let objects = finding.objects.iter().map(logical_location);
     json!({
         "ruleId": finding.code,
         "ruleIndex": RULES.iter().position(|rule| rule.code == finding.code),

@@ -51,12 +51,22 @@ impl Source {
 
     /// Files must hold a Node: without one, every answer would be "all fine".
     pub fn load(&self) -> Result<Loaded> {
-        self.load_with(|cluster| !cluster.nodes.is_empty())
+        self.load_with(false, |cluster| !cluster.nodes.is_empty())
+    }
+
+    /// The same, with what metrics-server has where the cluster is live. A dump's metrics are always read.
+    pub fn load_with_metrics(&self) -> Result<Loaded> {
+        self.load_with(true, |cluster| !cluster.nodes.is_empty())
+    }
+
+    /// The value of `-n`.
+    pub fn namespace(&self) -> Option<&str> {
+        self.kubectl.namespace.as_deref().filter(|name| !name.is_empty())
     }
 
     /// For `quorum`, to which a kOps Cluster spec is as good as nodes.
     pub fn load_nodes_or_kops_spec(&self) -> Result<Loaded> {
-        self.load_with(|cluster| !cluster.nodes.is_empty() || !cluster.kops_clusters.is_empty())
+        self.load_with(false, |cluster| !cluster.nodes.is_empty() || !cluster.kops_clusters.is_empty())
     }
 
     /// For the commands that write. It sends nothing yet.
@@ -73,7 +83,7 @@ impl Source {
         pairs.chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned())).collect()
     }
 
-    fn load_with(&self, is_enough: impl Fn(&Cluster) -> bool) -> Result<Loaded> {
+    fn load_with(&self, wants_metrics: bool, is_enough: impl Fn(&Cluster) -> bool) -> Result<Loaded> {
         let chosen = [self.demo, !self.files.is_empty(), self.kubectl.names_a_cluster()];
         ensure!(
             chosen.iter().filter(|&&is_chosen| is_chosen).count() <= 1,
@@ -83,7 +93,12 @@ impl Source {
             (sketch::demo().cluster(), "the demo cluster".to_owned(), None)
         } else if self.is_live() {
             let connection = self.connect().map_err(with_other_sources)?;
-            (read_live(&connection)?, connection.name(), Some(connection.namespace))
+            let cluster = read_live(&connection)?;
+            (
+                if wants_metrics { with_metrics(cluster, &connection)? } else { cluster },
+                connection.name(),
+                Some(connection.namespace),
+            )
         } else {
             (read_files(&self.files)?, some_of(self.files.iter().map(|path| name_of(path))), None)
         };
@@ -108,6 +123,15 @@ pub fn read_live(connection: &Connection) -> Result<Cluster> {
     let objects = AtomicUsize::default();
     let status = || format!("Reading the cluster: {}", count(objects.load(Ordering::Relaxed), "object"));
     progress::during(status, || block_on(connection.read_cluster_counting(&objects)))
+}
+
+fn with_metrics(cluster: Cluster, connection: &Connection) -> Result<Cluster> {
+    let metrics = block_on(async { anyhow::Ok(connection.read_metrics().await) })?;
+    Ok(if metrics.is_empty() {
+        cluster
+    } else {
+        Cluster::new([cluster.records(), &metrics].concat(), cluster.coverage)
+    })
 }
 
 fn read_files(paths: &[PathBuf]) -> Result<Cluster> {
@@ -144,11 +168,11 @@ fn what_was_left_out(LeftOut { files, unopened, copies }: &LeftOut) -> Page {
     page
 }
 
-fn is_stdin(path: &Path) -> bool {
+pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn name_of(path: &Path) -> String {
+pub fn name_of(path: &Path) -> String {
     if is_stdin(path) { STDIN.to_owned() } else { path.display().to_string() }
 }
 

@@ -54,11 +54,14 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         text::apply::proposal(&mut page, survey, &connection.name(), plan);
         terminal.show(page);
     };
-    let (report, cluster) = block_on(async {
+    let (mut report, cluster) = block_on(async {
         let applied = live::apply::apply(&connection, &job, terminal.options, &terminal, &show).await;
         applied.map_err(|error| terminal.explain(error, text::apply::HOW_TO_GO_ON))
     })?;
     let survey = Survey::new(&cluster, &job.policy);
+    if report.result == live::apply::Ending::Refused {
+        advise::plan::advise_workers(&survey, &job.request, &mut report.plan);
+    }
     let document = Document::new("Apply", Some(&survey), report);
     let nodes = args.wait_for_node.iter().map(|node| format!("--wait-for-node={node}")).collect();
     let flags = [globals.flags(), args.flags.as_typed(), nodes].concat();

@@ -48,7 +48,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     }
     let policy = globals.load_policy()?;
     advise::check::validate(&policy).map_err(CheckError::from)?;
-    let source = globals.source.load()?;
+    let source = globals.load(&policy)?;
     let survey = Survey::new(&source.cluster, &policy);
     let document = Document::new("Check", Some(&survey), advise::check::check(&survey)?);
     match globals.output {

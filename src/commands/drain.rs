@@ -105,19 +105,25 @@ impl Args {
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let (policy, request) = (globals.load_policy()?, args.request());
     if args.apply {
+        globals.what_if.refuse("a command that writes")?;
         return apply(&args, globals, &Job { policy, request });
     }
     let source = match args.wait {
         Some(limit) => wait_for_the_gate(globals, &policy, &request, limit)?,
-        None => globals.source.load()?,
+        None => globals.load(&policy)?,
     };
     let survey = Survey::new(&source.cluster, &policy);
-    let document = Document::new("Drain", Some(&survey), judge(&survey, &request)?);
+    let mut drain = judge(&survey, &request)?;
+    progress::during(|| "Counting workers".to_owned(), || advise::drain::advise_workers(&survey, &request, &mut drain));
+    // No command can drain a cluster that is only supposed.
+    drain.apply.take_if(|_| globals.what_if.is_given());
+    let document = Document::new("Drain", Some(&survey), drain);
     let view = View { is_brief: !args.verbose, is_sweep: request.targets.is_sweep(), flags: &args.flags(globals) };
     document.print(globals.output, |page, drain| {
         text::heading(page, &survey, &source.name);
         text::drain::drain(page, drain, view);
         text::not_checked(page, &survey);
+        text::workers::advice(page, drain.more_workers.as_ref(), "drain", &crate::invocation::flags_as_typed());
     })?;
     Ok(Answer::no_if(args.exit_code && document.body.is_no(&request)))
 }
@@ -157,6 +163,7 @@ pub fn judge(survey: &Survey, request: &Request) -> Result<Drain> {
 /// The cluster once the nodes may go, or as it is when the time is up. The API may be away while the last node reboots.
 fn wait_for_the_gate(globals: &Globals, policy: &Policy, request: &Request, limit: Duration) -> Result<Loaded> {
     ensure!(globals.source.is_live(), "--wait watches a live cluster, so it takes neither -f nor --demo");
+    globals.what_if.refuse("--wait")?;
     let (started, mut shown) = (Instant::now(), String::new());
     loop {
         let loaded = globals.source.load();

@@ -27,7 +27,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
-    let (policy, source) = (globals.load_policy()?, globals.source.load()?);
+    let policy = globals.load_policy()?;
+    let source = globals.load(&policy)?;
     let (cluster, namespace) = (&source.cluster, args.namespace.as_deref());
     if let Some(name) = namespace {
         let is_known =

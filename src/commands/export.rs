@@ -65,8 +65,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         }
         _ => ensure!(args.mode.is_none() && args.except.is_empty(), "--mode and --except need --for admission"),
     }
-    let needs_no_cluster = matches!(named, Some(Target::Distribution(_))) && !names_a_workload;
-    let source = if needs_no_cluster { load_if_there(globals)? } else { Some(globals.source.load()?) };
+    let needs_no_cluster =
+        matches!(named, Some(Target::Distribution(_))) && !names_a_workload && !globals.what_if.is_given();
+    let source = if needs_no_cluster { load_if_there(globals)? } else { Some(globals.load(&policy)?) };
     let survey = source.as_ref().map(|source| Survey::new(&source.cluster, &policy));
     let target = named.or(survey.as_ref().map(|survey| Target::Distribution(survey.distribution())));
     let target = target.context("name a distribution with --for")?;

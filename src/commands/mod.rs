@@ -1,12 +1,14 @@
 //! A file for each command: its flags, and the calls from source to answer.
 
 pub mod apply;
+pub mod capacity;
 pub mod check;
 pub mod completions;
 pub mod controller;
 pub mod drain;
 pub mod explain;
 pub mod export;
+pub mod fit;
 pub mod link;
 pub mod man;
 pub mod outage;

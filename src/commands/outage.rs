@@ -105,7 +105,7 @@ impl Args {
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     ensure!(args.isolated || args.plan.as_typed().is_empty(), "the plan's flags have an effect only with --isolated");
     let (policy, plan_request) = args.plan.over(globals.load_policy()?);
-    let source = globals.source.load()?;
+    let source = globals.load(&policy)?;
     let survey = Survey::new(&source.cluster, &policy);
     let isolated = match args.isolated.then(|| plan::plan_with_result(&survey, &plan_request)).transpose()? {
         Some((plan, Some(cluster))) => Some((premise(&plan), cluster)),
@@ -120,12 +120,17 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         || format!("Simulating: {} scenarios done", done.load(Relaxed)),
         || advise::outage::outage(subject.as_ref().unwrap_or(&survey), &request, || _ = done.fetch_add(1, Relaxed)),
     )?;
+    progress::during(
+        || "Counting workers".to_owned(),
+        || advise::outage::advise_workers(&survey, &request, args.isolated.then_some(&plan_request), &mut outage),
+    );
     outage.assumptions.splice(0..0, isolated.iter().map(|(premise, _)| premise.clone()));
     let document = Document::new("Outage", Some(&survey), outage);
     document.print(globals.output, |page, outage| {
         text::heading(page, &survey, &source.name);
         text::outage::outage(page, outage, request.targets.is_sweep() && !args.verbose);
         text::not_checked(page, &survey);
+        text::workers::advice(page, outage.more_workers.as_ref(), "outage", &crate::invocation::flags_as_typed());
     })?;
     let is_serious = document.body.scenarios.iter().any(|scenario| scenario.is_serious());
     Ok(Answer::no_if(args.exit_code && (is_serious || !document.body.unknown.is_empty())))

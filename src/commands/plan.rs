@@ -90,10 +90,11 @@ fn label(text: &str) -> Result<(Text, Text), &'static str> {
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     globals.refuse_to_overwrite_an_input(args.out.as_deref())?;
+    args.out.iter().try_for_each(|_| globals.what_if.refuse("a plan that is saved for apply"))?;
     let (policy, request) = args.flags.over(globals.load_policy()?);
-    let source = globals.source.load()?;
+    let source = globals.load_with_metrics(&policy)?;
     let survey = Survey::new(&source.cluster, &policy);
-    let plan = progress::during(|| "Planning".to_owned(), || advise::plan::plan(&survey, &request))?;
+    let plan = progress::during(|| "Planning".to_owned(), || advise::plan::plan_with_advice(&survey, &request))?;
     let document = Document::new("Plan", Some(&survey), plan);
     if let Some(path) = &args.out {
         plan_file::write(path, &document, Stamp::new(&survey, &request, &document.body))?;
@@ -106,7 +107,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         text::plan::steps(page, plan);
         page.gap();
         text::not_checked(page, &survey);
-        let verb = if globals.source.is_live() { "apply" } else { "plan" };
+        let verb = globals.verb_after_a_plan();
         text::plan::next(page, plan, verb, &[globals.flags(), args.flags.as_typed()].concat());
         args.out.iter().for_each(|path| page.line(format!("Saved for apply --plan: {}", path.display())));
     })?;

@@ -68,6 +68,10 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let request = Request { voters: args.voters.voters(), rates, to: args.to, replace: args.replace };
     let layout = args.layout.or(args.members.map(|members| GivenLayout::spread(members, args.zones)));
     let report = if let Some(layout) = layout {
+        anyhow::ensure!(
+            !globals.what_if.is_given(),
+            "--layout and --members read no cluster for --add-node or --with to change"
+        );
         if !globals.source.is_live() {
             let mut page = Page::default();
             page.tagged(Tone::Warning, "note:", "with --layout or --members, -f and --demo are not read");
@@ -78,7 +82,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         document.print(globals.output, text::quorum::report)?;
         document.body
     } else {
-        let source = globals.source.load_nodes_or_kops_spec()?;
+        let source = globals.load_from(crate::source::Source::load_nodes_or_kops_spec, &policy)?;
         let survey = Survey::new(&source.cluster, &policy);
         let document = Document::new("Quorum", Some(&survey), advise::quorum::report(&survey, &request)?);
         document.print(globals.output, |page, report| {

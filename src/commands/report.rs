@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use advise::{Survey, check, drain, outage, plan, quorum};
+use advise::{Survey, capacity, check, drain, fit, outage, plan, quorum};
 use anyhow::{Result, ensure};
 
 use super::plan::PlanFlags;
@@ -11,7 +11,7 @@ use crate::cli::Globals;
 use crate::output::{self, Format};
 use crate::report::{self, Answers};
 use crate::text::{self, Page};
-use crate::{Answer, progress, whole_file};
+use crate::{Answer, progress, what_if, whole_file};
 
 const MOST_NODES_TO_UPGRADE: usize = 100;
 
@@ -25,6 +25,9 @@ pub struct Args {
     /// Write to this file; needed unless stdout is a file or a pipe
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Also say whether these manifests would run, as fit does (repeatable)
+    #[arg(long, value_name = "FILE")]
+    fit: Vec<PathBuf>,
     #[command(flatten)]
     flags: PlanFlags,
     #[command(flatten)]
@@ -50,10 +53,13 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
 }
 
 fn html(args: &Args, globals: &Globals) -> Result<String> {
+    globals.refuse_to_read_stdin_twice(&args.fit)?;
+    let manifests = what_if::read_manifests(&args.fit)?;
     let (policy, request) = args.flags.over(globals.load_policy()?);
-    let source = globals.source.load()?;
+    let source = globals.load_with_metrics(&policy)?;
     let today = Survey::new(&source.cluster, &policy);
-    let (plan, isolated) = plan::plan_with_result(&today, &request)?;
+    let (mut plan, isolated) = plan::plan_with_result(&today, &request)?;
+    plan::advise_workers(&today, &request, &mut plan);
     let isolated = isolated.as_ref().map(|cluster| Survey::new(cluster, &policy));
 
     let scenarios = AtomicUsize::new(0);
@@ -67,10 +73,12 @@ fn html(args: &Args, globals: &Globals) -> Result<String> {
     let drains = |rolling| {
         super::drain::judge(&today, &drain::Request { rolling, voters: args.voters.voters(), ..Default::default() })
     };
-    let verb = if globals.source.is_live() { "apply" } else { "plan" };
+    let verb = globals.verb_after_a_plan();
     report::render(&Answers {
         source: &source.name,
         next: text::plan::next_in_words(&plan, verb, &[globals.flags(), args.flags.as_typed()].concat()),
+        capacity: capacity::capacity(&today, &Default::default())?,
+        fit: (!manifests.is_empty()).then(|| fit::fit(&today, &manifests, &globals.namespace(&source))).transpose()?,
         check: check::check(&today)?,
         quorum: quorum::report(&today, &quorum::Request { voters: args.voters.voters(), ..Default::default() })?,
         outages_today: sweep(&today)?,

@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     ensure!(globals.output != Format::Sarif, "a snapshot is JSON, or YAML with -o yaml");
     let write = if globals.output == Format::Yaml { snapshot::write_yaml } else { snapshot::write_json };
-    let cluster = globals.source.load()?.cluster;
+    let cluster = globals.source.load_with_metrics()?.cluster;
     let contents = |out: &mut dyn Write| write(&cluster, out);
     let path = args.out.filter(|path| path != Path::new("-"));
     match &path {

@@ -34,6 +34,8 @@ pub struct Answers<'a> {
     pub next: (String, Option<String>),
     /// `None` where no taint is advised.
     pub isolated: Option<&'a Cluster>,
+    pub capacity: advise::capacity::Capacity,
+    pub fit: Option<advise::fit::Fit>,
     pub check: check::Report,
     pub outages_today: Outage,
     pub outages_isolated: Option<Outage>,

@@ -90,7 +90,7 @@ pub fn report(page: &mut Page, survey: &Survey, report: &Report, Invocation { so
                 page.gap();
             }
             refusal(page, reasons);
-            match retry.filter(|_| plan.safe_with.is_some()) {
+            match retry.filter(|_| plan.safe_with.is_some() || plan.more_workers.is_some()) {
                 Some(flags) => super::plan::next(page, plan, "apply", flags),
                 None => page.line(NOTHING_CHANGED),
             }

@@ -26,6 +26,13 @@ pub fn heading(page: &mut Page, survey: &Survey, source: &str) {
     if let Some(warning) = survey.version_warning() {
         page.tagged_paragraph(Tone::Warning, "Note: ", warning);
     }
+    if !cluster.coverage.supposed.is_empty() {
+        page.tagged_paragraph(
+            Tone::Warning,
+            "WHAT IF: ",
+            format!("{}.", cluster.coverage.supposed.iter().format("; ")),
+        );
+    }
     page.gap();
 }
 

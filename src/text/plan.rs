@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 
 use advise::plan::{Blocker, BlockerCode, Lasting, Move, Outcome, Outlook, Plan, Step, Unfinished};
-use advise::words::{count, shell_word, some_of};
+use advise::words::{count, some_of};
 use itertools::Itertools;
 
 use super::rows::{MOST_ROWS, and_more, headed};
-use super::{Page, Tone, traffic};
+use super::{Page, Tone, traffic, workers};
 
 /// The verdict and what becomes of each workload.
 pub fn outlook(page: &mut Page, plan: &Plan) {
@@ -37,11 +37,16 @@ pub fn outlook(page: &mut Page, plan: &Plan) {
     }
     if let Some(fullest) = plan.load.first() {
         let (node, cpu, memory) = (&fullest.node, fullest.cpu_percent, fullest.memory_percent);
+        let used = fullest.cpu_used_percent.zip(fullest.memory_used_percent);
+        let used = used.map(|(cpu, memory)| format!(", and {cpu}% and {memory}% in use")).unwrap_or_default();
         page.paragraph(
             "",
-            format!("Fullest worker afterwards: {node}, with {cpu}% of its CPU and {memory}% of its memory requested."),
+            format!(
+                "Fullest worker afterwards: {node}, with {cpu}% of its CPU and {memory}% of its memory requested{used}."
+            ),
         );
     }
+    workers::warnings(page, &plan.warnings);
     plan.notes.iter().for_each(|note| page.paragraph("", note));
 }
 
@@ -97,7 +102,7 @@ pub fn remarks(outlook: &Outlook) -> Vec<String> {
         lines.push(format!("loses emptyDir {}", outlook.loses_empty_dirs.iter().format(", ")));
     }
     lines.extend(outlook.move_data.iter().map(|how| format!("best: {how}")));
-    if let Some(fix) = &outlook.fix {
+    if let Some(fix) = outlook.advised_fix() {
         let restarts = if fix.restarts { " (restarts its pods)" } else { "" };
         let word = match (outlook.fixed, &outlook.move_data) {
             (true, _) => "fixed",
@@ -160,7 +165,7 @@ pub fn alternatives(page: &mut Page, plan: &Plan) {
 
 /// Where each offered fix belongs, and the command that makes it now.
 pub fn patches(page: &mut Page, plan: &Plan) {
-    let fixes: Vec<_> = plan.workloads.iter().filter_map(|it| Some((&it.workload, it.fix.as_ref()?))).collect();
+    let fixes: Vec<_> = plan.workloads.iter().filter_map(|it| Some((&it.workload, it.advised_fix()?))).collect();
     if !fixes.is_empty() {
         page.gap();
         page.tagged(Tone::Strong, "PATCHES", "last only in their owner's files, which `export --fix WORKLOAD` writes");
@@ -253,15 +258,18 @@ fn describe(group: &[Step]) -> String {
 pub fn next(page: &mut Page, plan: &Plan, verb: &str, flags: &[String]) {
     let (sentence, command) = next_in_words(plan, verb, flags);
     page.gap();
-    page.line(sentence);
+    page.paragraph("", sentence);
     command.iter().for_each(|command| page.line(format!("  {command}")));
 }
 
 /// A sentence, and the command to which it leads.
 pub fn next_in_words(plan: &Plan, verb: &str, flags: &[String]) -> (String, Option<String>) {
-    let command = |more: &[String]| {
-        Some(format!("quarterdeck {verb} {}", flags.iter().chain(more).map(|word| shell_word(word)).format(" ")))
-    };
+    if let Some(advice) = &plan.more_workers {
+        let sentence = format!("Nothing was changed. {} This shows the plan with them:", workers::in_words(advice));
+        return (sentence, Some(workers::command("plan", flags.iter().chain(&advice.flags))));
+    }
+    let command = |more: &[String]| Some(workers::command(verb, flags.iter().chain(more)));
+    let is_a_what_if = flags.iter().any(|flag| flag == "--add-node" || flag == "--with");
     let (sentence, command) = match &plan.safe_with {
         Some(more) if more.len() > 2 * MOST_ROWS => (" safeWith, in -o json, has the flags that make it safe.", None),
         Some(more) if more.iter().any(|word| word == "--accept") => {
@@ -271,6 +279,7 @@ pub fn next_in_words(plan: &Plan, verb: &str, flags: &[String]) -> (String, Opti
         None if plan.safe && plan.has_nothing_to_do() => {
             return ("Nothing to do: the control plane already has all this.".to_owned(), None);
         }
+        None if plan.safe && is_a_what_if => (" Once the cluster really is so, plan again without the what-if.", None),
         None if plan.steps.iter().any(|step| matches!(step, Step::Commit { .. })) => {
             (" Commit what the steps name, and then run quarterdeck apply with the same choices.", None)
         }

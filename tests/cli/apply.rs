@@ -25,7 +25,7 @@ fn bad_flags_are_named() {
         ("apply --plan plan.json --move", "cannot be used with"),
         ("apply --plan plan.json --wait-for-node a", "cannot be used with"),
         ("apply --plan plan.json --control-plane-selector a=b", "holds its own policy"),
-        ("undo -o sarif", "only check prints SARIF"),
+        ("undo -o sarif", "only check and fit print SARIF"),
     ] {
         Home::new().run(line).exits(2).says(cause);
     }

@@ -27,6 +27,7 @@ mod quorum_steps;
 mod refusals;
 mod regressions;
 mod report;
+mod room;
 mod schemas;
 mod situations;
 mod snapshot;

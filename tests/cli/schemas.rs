@@ -25,6 +25,7 @@ fn every_answer_matches_its_schema() {
         "check",
         "plan",
         "plan --move --label a=b --fix library/search --fix data/postgres",
+        "capacity --fix library/search",
         "explain",
         "explain data/postgres",
         "outage",

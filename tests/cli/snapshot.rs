@@ -46,7 +46,7 @@ fn reading_it_back_gives_the_same_records_and_coverage() {
         read: [Kind::Job, Kind::ConfigMap].into(),
         refused: [Kind::CsiNode].into(),
         server_version: Some("v1.30.1+k3s1".into()),
-        lacks_admission_fields: false,
+        ..Coverage::default()
     };
     let cluster = awkward().cluster_with(coverage);
     for write in [snapshot::write_json, snapshot::write_yaml] {

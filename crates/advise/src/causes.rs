@@ -126,6 +126,11 @@ pub(crate) fn is_pinned(world: &World, template: &PodToSchedule, nodes: &NodeSet
     filters::pinning_volumes(world.model, template).iter().any(|(_, reaching)| reaching.is_subset_of(nodes))
 }
 
+/// How many of a workload's replacements the scheduler refuses.
+pub(crate) fn without_a_node(effect: &WorkloadEffect) -> usize {
+    effect.stuck.iter().filter(|it| it.replaces.is_some() && matches!(it.cause, Cause::Unschedulable(_))).count()
+}
+
 /// Says so where a what-if leaves a workload with more ready pods than it has.
 pub(crate) fn gain(effect: &WorkloadEffect, ready_today: usize) -> Option<String> {
     let verb = if effect.ready > ready_today { "finds" } else { "may find" };

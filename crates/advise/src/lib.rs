@@ -3,7 +3,10 @@
 //! Every answer starts from a [`Survey`] of one cluster.
 
 pub mod apply;
+mod autoscalers;
+pub mod capacity;
 mod causes;
+pub mod change;
 pub mod check;
 pub mod control_plane;
 pub mod controller;
@@ -11,6 +14,7 @@ pub mod distribution;
 pub mod drain;
 pub mod explain;
 pub mod export;
+pub mod fit;
 mod fix;
 pub mod instructions;
 pub mod journal;
@@ -28,10 +32,14 @@ mod survey;
 pub mod traffic;
 pub mod undo;
 pub mod upgrade_agents;
+mod usage;
 mod versioned;
+mod warning;
 mod when;
 pub mod words;
+pub mod workers;
 
 pub use names::{NameError, ObjectRef, WorkloadName};
 pub use policy::Policy;
 pub use survey::{ClusterSummary, Survey};
+pub use warning::{Warning, WarningCode};

@@ -34,6 +34,9 @@ pub struct ClusterSummary {
     /// Present where the cluster is newer than the model, so that an answer may miss a newer rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version_warning: Option<String>,
+    /// What `--add-node` and `--with` have laid over the real cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub what_if: Vec<Text>,
 }
 
 impl<'a> Survey<'a> {
@@ -94,6 +97,7 @@ impl<'a> Survey<'a> {
             control_plane_nodes: self.cluster.node_names(&self.control_plane.nodes),
             control_plane_evidence: self.control_plane.evidence.clone(),
             version_warning: self.version_warning(),
+            what_if: self.cluster.coverage.supposed.clone(),
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Coverage {
     pub server_version: Option<Text>,
     /// Whether it is a snapshot that kept no security contexts, accounts or deadlines, so that unset means unknown.
     pub lacks_admission_fields: bool,
+    /// What has been laid over the source, and is not so in the real cluster, in words.
+    pub supposed: Vec<Text>,
 }
 
 /// One cluster at one moment. The same objects give the same `Cluster`, in whatever order they came.
@@ -38,6 +40,9 @@ pub struct Cluster {
     pub csi_nodes: Table<CsiNode>,
     pub csi_drivers: Table<CsiDriver>,
     pub limit_ranges: Table<LimitRange>,
+    pub autoscalers: Table<Autoscaler>,
+    pub node_metrics: Table<NodeMetrics>,
+    pub pod_metrics: Table<PodMetrics>,
     pub quotas: Table<ResourceQuota>,
     pub service_accounts: Table<ServiceAccount>,
     pub priority_classes: Table<PriorityClass>,
@@ -91,6 +96,9 @@ impl Cluster {
             Record::CsiNode(object) => self.csi_nodes.push(object),
             Record::CsiDriver(object) => self.csi_drivers.push(object),
             Record::LimitRange(object) => self.limit_ranges.push(object),
+            Record::Autoscaler(object) => self.autoscalers.push(object),
+            Record::NodeMetrics(object) => self.node_metrics.push(object),
+            Record::PodMetrics(object) => self.pod_metrics.push(object),
             Record::ResourceQuota(object) => self.quotas.push(object),
             Record::ServiceAccount(object) => self.service_accounts.push(object),
             Record::PriorityClass(object) => self.priority_classes.push(object),

@@ -101,7 +101,7 @@ impl Draft<'_> {
 }
 
 /// Ready and uncordoned, whatever state `like` is in, and with none of its identity.
-fn joined_like(like: &Node, name: &Text) -> Node {
+pub fn joined_like(like: &Node, name: &Text) -> Node {
     // Storage drivers tie a volume to its node by a label of their own, whose value is the node's name.
     let is_its_name = |value: &Text| value == like.name() || like.metadata.labels.is(keys::HOSTNAME, value);
     let renamed = |(key, value): (&Text, &Text)| (key.clone(), if is_its_name(value) { name } else { value }.clone());

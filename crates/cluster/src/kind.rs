@@ -79,6 +79,7 @@ kinds! {
         "MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations";
     ValidatingWebhooks: Cluster, Expected,
         "ValidatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations";
+    Autoscaler: Namespaced, Optional, "HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers";
     ResourceQuota: Namespaced, Optional, "ResourceQuota", "v1", "resourcequotas";
     ServiceAccount: Namespaced, Optional, "ServiceAccount", "v1", "serviceaccounts";
     MetalLbPool: Namespaced, AddOn, "IPAddressPool", "metallb.io/v1beta1", "ipaddresspools";
@@ -97,6 +98,8 @@ kinds! {
     ConfigMap: Namespaced, Unlisted, "ConfigMap", "v1", "configmaps";
     KopsCluster: Cluster, Unlisted, "Cluster", "kops.k8s.io/v1alpha2", "clusters";
     KopsInstanceGroup: Cluster, Unlisted, "InstanceGroup", "kops.k8s.io/v1alpha2", "instancegroups";
+    NodeMetrics: Cluster, Unlisted, "NodeMetrics", "metrics.k8s.io/v1beta1", "nodes";
+    PodMetrics: Namespaced, Unlisted, "PodMetrics", "metrics.k8s.io/v1beta1", "pods";
 }
 
 impl Kind {

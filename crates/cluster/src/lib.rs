@@ -54,12 +54,13 @@ mod selector;
 pub mod snapshot;
 mod table;
 mod taint;
+mod template_digest;
 mod text;
 mod version;
 mod workload;
 
 pub use cluster::{Cluster, Coverage};
-pub use edit::Edit;
+pub use edit::{Edit, joined_like};
 pub use ids::{NodeId, NodeSet, PodId, WorkloadId};
 pub use kind::{Kind, Listing};
 pub use labels::Labels;

@@ -38,13 +38,16 @@ macro_rules! records {
 
             /// For comparing two states of one object, since every write changes the resourceVersion.
             pub fn without_version(mut self) -> Self {
-                let metadata = match &mut self {
+                self.metadata_mut().resource_version = Default::default();
+                self
+            }
+
+            pub fn metadata_mut(&mut self) -> &mut Meta {
+                match self {
                     Self::Controller(controller) => Arc::make_mut(controller).metadata_mut(),
                     Self::Pod(pod) => Arc::make_mut(pod).metadata_mut(),
                     $(Self::$variant(object) => Arc::make_mut(object).metadata_mut(),)*
-                };
-                metadata.resource_version = Default::default();
-                self
+                }
             }
 
             /// Gives a record that was built in code what reading it would have: a namespace, and a normal pod spec.
@@ -67,7 +70,7 @@ macro_rules! records {
                 Ok(match kind {
                     $(Kind::$variant => Self::$variant(finish(parse::<$object>(json)?, kind, pool)),)*
                     Kind::Pod => Self::Pod(finish(Pod::decode(json, pool)?, kind, pool)),
-                    _ => Self::Controller(finish(tidy(Controller { kind, ..parse(json)? }, pool), kind, pool)),
+                    _ => Self::Controller(finish(tidy(controller(kind, json)?, pool), kind, pool)),
                 })
             }
         }
@@ -111,6 +114,9 @@ records! {
     RuntimeClass(RuntimeClass),
     MutatingWebhooks(WebhookConfiguration),
     ValidatingWebhooks(WebhookConfiguration),
+    Autoscaler(Autoscaler),
+    NodeMetrics(NodeMetrics),
+    PodMetrics(PodMetrics),
     ResourceQuota(ResourceQuota),
     ServiceAccount(ServiceAccount),
     ConfigMap(ConfigMap),
@@ -132,6 +138,7 @@ records! {
 }
 
 has_metadata!(Node, Namespace, Service, DisruptionBudget, PersistentVolume, Claim, StorageClass, CsiNode, CsiDriver);
+has_metadata!(Autoscaler, NodeMetrics, PodMetrics);
 has_metadata!(LimitRange, PriorityClass, RuntimeClass, WebhookConfiguration, ResourceQuota, ServiceAccount);
 has_metadata!(ConfigMap, KopsSpec);
 has_metadata!(AddressPool, Advertisement, CiliumPolicy, Lease, LonghornReplica, LonghornSetting);
@@ -175,6 +182,16 @@ fn finish<T: Object>(mut object: T, kind: Kind, pool: &Pool) -> Arc<T> {
         metadata.namespace = "default".into();
     }
     Arc::new(object)
+}
+
+fn controller(kind: Kind, json: &[u8]) -> serde_json::Result<Controller> {
+    let mut controller = Controller { kind, ..parse(json)? };
+    // A snapshot brings the digest along, since its templates are cut down.
+    let is_updated = matches!(kind, Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet | Kind::Job);
+    if is_updated && controller.template_digest.is_empty() {
+        controller.template_digest = crate::template_digest::of_controller(json);
+    }
+    Ok(controller)
 }
 
 fn tidy(mut controller: Controller, pool: &Pool) -> Controller {

@@ -47,6 +47,7 @@ pub(crate) fn coverage(stamp: &Value) -> Result<Coverage, SnapshotError> {
         refused: kinds(&stamp.kinds_refused),
         server_version: stamp.server_version,
         lacks_admission_fields: !stamp.has_admission_fields,
+        supposed: Vec::new(),
     })
 }
 

@@ -15,6 +15,7 @@ use crate::{Connection, RequestError};
 pub const PAGE_SIZE: usize = 2000;
 /// A list whose token expires this often will never finish.
 const RESTARTS: usize = 5;
+const METRICS_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// Every object of one kind at one moment.
 pub struct Listed {
@@ -71,6 +72,16 @@ impl Connection {
             records.append(&mut leases.records);
         }
         Ok(Cluster::new(records, coverage))
+    }
+
+    /// What metrics-server has. It is often missing or down, and no answer depends on it, so it is asked only once.
+    pub async fn read_metrics(&self) -> Vec<Record> {
+        let read = |kind| async move {
+            let json =
+                tokio::time::timeout(METRICS_TIMEOUT, self.get_once(&collection_path(kind, ""))).await.ok()??;
+            ListPage::decode(kind, &json, &Pool::default()).ok().map(|page| page.records)
+        };
+        join_all([Kind::NodeMetrics, Kind::PodMetrics].map(read)).await.into_iter().flatten().flatten().collect()
     }
 
     /// `None` if the server keeps it from this user.

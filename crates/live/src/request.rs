@@ -95,6 +95,12 @@ impl Connection {
         serde_json::from_slice(&answer).map_err(|error| self.garbled(&method, path, &error))
     }
 
+    /// `None` on any failure.
+    pub(crate) async fn get_once(&self, path: &str) -> Option<Bytes> {
+        let response = self.attempt(&Method::GET, path, None).await.ok()?;
+        response.status().is_success().then(|| response.into_body())
+    }
+
     pub(crate) fn garbled(&self, method: &Method, path: &str, error: &dyn std::error::Error) -> RequestError {
         RequestError::Garbled { target: self.target(), request: spelled(method, path), cause: error.to_string() }
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// In an order that can be loaded: owners and claims come before what refers to them, and whatever would change
 /// or refuse a new claim or pod (storage classes, limit ranges, quotas, webhooks) comes after those.
-pub const DUMPED: [(&str, &str); 24] = [
+pub const DUMPED: [(&str, &str); 25] = [
     ("v1", "Namespace"),
     ("v1", "ServiceAccount"),
     ("v1", "Node"),
@@ -25,6 +25,7 @@ pub const DUMPED: [(&str, &str); 24] = [
     ("storage.k8s.io/v1", "StorageClass"),
     ("v1", "Service"),
     ("policy/v1", "PodDisruptionBudget"),
+    ("autoscaling/v2", "HorizontalPodAutoscaler"),
     ("v1", "LimitRange"),
     ("v1", "ResourceQuota"),
     ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),

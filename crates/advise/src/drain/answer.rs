@@ -20,6 +20,8 @@ pub struct Drain {
     /// What `--apply` would do with the named nodes, if they have at most 1,000 pods to evict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub apply: Option<MovePlan>,
+    /// Where pods stay Pending for lack of room: how many workers to add.
+    pub more_workers: Option<crate::workers::MoreWorkers>,
     /// Why it cannot be told whether any drain completes.
     pub unknown: Vec<String>,
     pub assumptions: Vec<String>,
@@ -85,6 +87,8 @@ pub struct Impact {
     /// Whether its pod serves only its own node, and so is not missed while that is away.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_per_node: bool,
+    #[serde(skip)]
+    pub pods_without_room: usize,
 }
 
 /// Worst first.

@@ -3,6 +3,7 @@
 mod answer;
 mod gate;
 mod impact;
+mod more_workers;
 mod moves;
 mod order;
 mod progress;
@@ -20,6 +21,7 @@ use simulate::scenario::drain::{self, Drained};
 
 pub use answer::*;
 pub use gate::{Gate, Objection};
+pub use more_workers::advise_workers;
 pub use moves::{DrainStep, Eviction, MovePlan, PodsToMove, plan_moves};
 pub use rolling::{Bunched, MovedAgain, Rolling};
 
@@ -118,7 +120,15 @@ pub fn drain(survey: &Survey, request: &Request, progress: impl Fn() + Sync) -> 
         apply = is_small.then(|| moves::plan(&judge, request, &nodes, &PodsToMove::All));
         vec![scenario]
     };
-    Ok(Drain { scenarios, rolling, gate, apply, assumptions: judge.assumptions(), unknown: judge.unknown })
+    Ok(Drain {
+        scenarios,
+        rolling,
+        gate,
+        apply,
+        more_workers: None,
+        assumptions: judge.assumptions(),
+        unknown: judge.unknown,
+    })
 }
 
 /// What every drain of one cluster shares.

@@ -16,6 +16,8 @@ pub struct Outage {
     pub assumptions: Vec<String>,
     /// In a sweep: the change that buys most for least.
     pub cheapest_gain: Option<String>,
+    /// Where pods stay Pending for lack of room: how many workers to add.
+    pub more_workers: Option<crate::workers::MoreWorkers>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -72,6 +74,8 @@ pub struct Impact {
     /// Whether an operator makes it so.
     #[serde(skip)]
     pub is_per_node_by_operator: bool,
+    #[serde(skip)]
+    pub pods_without_room: usize,
 }
 
 /// Worst first.

@@ -3,6 +3,7 @@
 mod answer;
 mod gain;
 mod impact;
+mod more_workers;
 mod targets;
 mod timeline;
 mod timers;
@@ -17,6 +18,7 @@ use simulate::scenario::outage::Outages;
 use simulate::{Cause, Resources, Stuck, WorkloadEffect, World};
 
 pub use answer::*;
+pub use more_workers::advise_workers;
 pub use simulate::Failure;
 pub use targets::Targets;
 pub use timers::GivenTimers;
@@ -84,7 +86,7 @@ pub fn outage(survey: &Survey, request: &Request, progress: impl Fn() + Sync) ->
     let assumptions = general.chain(autoscaler).chain(of_traffic);
     let unknown = survey.why_no_pods().into_iter().map(str::to_owned).collect();
     let cheapest_gain = is_sweep.then(|| gain::cheapest(survey.cluster, &scenarios)).flatten();
-    Ok(Outage { scenarios, unknown, assumptions: assumptions.collect(), cheapest_gain })
+    Ok(Outage { scenarios, unknown, assumptions: assumptions.collect(), cheapest_gain, more_workers: None })
 }
 
 struct Runner<'a> {

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::step::{Fix, Step};
 use super::unfinished::Unfinished;
-use crate::ObjectRef;
 use crate::traffic::Loss;
 pub use crate::when::When;
+use crate::workers::MoreWorkers;
+use crate::{ObjectRef, Warning};
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +36,11 @@ pub struct Plan {
     /// The busiest workers once everything has moved.
     pub load: Vec<Load>,
     pub notes: Vec<String>,
-    /// The flags that, added to those given, make the plan safe; null where it is safe or no flag would.
+    pub warnings: Vec<Warning>,
+    /// Where room is the cause of a blocker: how many workers to add.
+    pub more_workers: Option<MoreWorkers>,
+    /// The flags that, added to those given, make the plan safe; null where it is safe, where no flag would, or where
+    /// it takes `moreWorkers`.
     pub safe_with: Option<Vec<String>>,
 }
 
@@ -95,6 +100,8 @@ pub struct Outlook {
     pub(crate) cannot_leave: bool,
     /// A patch that the model has confirmed.
     pub fix: Option<Fix>,
+    /// Whether `moreWorkers` cures it. A toleration would only leave it on the control plane, and is not advised.
+    pub needs_workers: bool,
     /// Whether the plan applies that patch.
     pub fixed: bool,
     pub accepted: bool,
@@ -131,6 +138,18 @@ pub struct Load {
     pub cpu_percent: u32,
     pub memory_percent: u32,
     pub pods: usize,
+    /// What its pods would really use, where there are metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_used_percent: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_used_percent: Option<u32>,
+}
+
+impl Outlook {
+    /// Its fix, unless workers are the better cure.
+    pub fn advised_fix(&self) -> Option<&Fix> {
+        self.fix.as_ref().filter(|_| self.fixed || !self.needs_workers)
+    }
 }
 
 impl Outcome {

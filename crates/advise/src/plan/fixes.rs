@@ -153,6 +153,8 @@ pub(super) fn chosen(
                 chosen.insert(id, fix.clone());
                 continue;
             }
+            // The what-if may be what has cured it.
+            Ok(_) if !context.survey.cluster.coverage.supposed.is_empty() => continue,
             Ok(_) => "it needs none",
         };
         return Err(PlanError::NoFix { workload: name.clone(), why: why.to_owned() });

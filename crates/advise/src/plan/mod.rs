@@ -6,6 +6,7 @@ pub(crate) mod disruption;
 mod fixes;
 mod forecast;
 mod future_workers;
+mod more_workers;
 mod moves;
 mod planner;
 mod recheck;
@@ -16,11 +17,13 @@ mod ties;
 mod unfinished;
 mod verdict;
 
-use cluster::{Cluster, Edit, NodeId, NodeSet, Record, Text};
+use cluster::{Cluster, Edit, Effect, NodeId, NodeSet, Record, Taint, Text};
 use simulate::Model;
+use simulate::scenario::isolation::Fixes;
 
 pub use answer::*;
 pub(crate) use forecast::PlanContext;
+pub use more_workers::advise_workers;
 pub(crate) use moves::{awaits_an_update, choose, rehearse};
 pub use recheck::{DELETED, Recheck};
 pub use step::*;
@@ -30,7 +33,7 @@ pub(crate) use unfinished::holdup;
 use self::blockers::Accepted;
 use self::planner::Planner;
 use crate::journal::{Journal, JournalError};
-use crate::{NameError, Survey, WorkloadName};
+use crate::{NameError, Survey, WorkloadName, autoscalers, usage};
 
 /// What to plan, beyond the policy.
 #[derive(Clone, Debug, Default)]
@@ -55,17 +58,23 @@ pub enum PlanError {
 }
 
 pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
-    plan_and(survey, request, |_| ()).map(|(plan, _)| plan)
+    plan_and(survey, request, |_| (), |_| ()).map(|(plan, _)| plan)
+}
+
+/// The plan after [`advise_workers`], for less than the two cost apart.
+pub fn plan_with_advice(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
+    plan_and(survey, request, |plan| advise_workers(survey, request, plan), |_| ()).map(|(plan, _)| plan)
 }
 
 /// The plan, and the cluster once every pod has left that must. There is no such cluster where no taint is advised.
 pub fn plan_with_result(survey: &Survey, request: &Request) -> Result<(Plan, Option<Cluster>), PlanError> {
-    plan_and(survey, request, |planner| planner.planned.isolated.to_cluster())
+    plan_and(survey, request, |_| (), |planner| planner.planned.isolated.to_cluster())
 }
 
 fn plan_and<T>(
     survey: &Survey,
     request: &Request,
+    advise: impl FnOnce(&mut Plan),
     also: impl FnOnce(&Planner) -> T,
 ) -> Result<(Plan, Option<T>), PlanError> {
     let Journal { decided, unfinished, .. } = Journal::of(survey.cluster)?;
@@ -99,11 +108,12 @@ fn plan_and<T>(
     unfinished
         .retain(|it| !steps.iter().any(|step| matches!(step, Step::Patch { fix, .. } if fix.target == it.target)));
     notes.extend(remarks::notes(&context, planner.planned));
+    let after = &planner.planned.isolated.world;
     let mut plan = Plan {
         taint: Some(plain.taint().to_string()),
         nodes: survey.cluster.node_names(&context.nodes),
         safe: blockers.is_empty(),
-        safe_with: planner.flags_that_make_it_safe(&blockers),
+        safe_with: None,
         blockers,
         steps,
         unfinished,
@@ -113,11 +123,40 @@ fn plan_and<T>(
         waiting_for_workers: waiting_for_workers.into_iter().map(|id| (&survey.cluster[id]).into()).collect(),
         load: remarks::load(&context, planner.planned),
         notes,
+        warnings: [usage::overload(survey, after), autoscalers::ceilings(&context.today, after)].concat(),
+        more_workers: None,
         taint_reason: choice.reason,
         alternatives: choice.alternatives,
     };
     plan.order_the_waits(decided.taint.as_ref());
+    advise(&mut plan);
+    if plan.more_workers.is_none() {
+        plan.safe_with = planner.flags_that_make_it_safe(&plan.blockers);
+    }
     Ok((plan, (!has_nowhere_to_go).then(|| also(&planner))))
+}
+
+/// The taint that a plan would choose, as one that keeps pods out, and the fixes that the policy asks for.
+pub(crate) fn taint_and_fixes(survey: &Survey) -> Result<(Taint, Fixes), PlanError> {
+    let Journal { decided, unfinished, .. } = Journal::of(survey.cluster)?;
+    with_context(survey, survey.control_plane.nodes.clone(), |context| {
+        let (mut taint, mut chosen) = (taint_choice::without_comparing(context, decided.taint.as_ref()), Fixes::new());
+        if !survey.policy.fixes.is_empty() {
+            let plain = context.forecast(&taint, &chosen);
+            chosen = fixes::chosen(context, &plain, &fixes::offered(context, &plain), &unfinished)?;
+        }
+        if !taint.is_hard() {
+            taint.effect = Effect::NoSchedule;
+        }
+        Ok((taint, chosen))
+    })
+}
+
+/// Asks a question about isolating these nodes.
+pub(crate) fn with_context<T>(survey: &Survey, nodes: NodeSet, ask: impl FnOnce(&PlanContext) -> T) -> T {
+    let relabelled = relabelled(survey, &nodes);
+    let labelled = relabelled.as_ref().map(|cluster| Model::relabelled(cluster, survey.cluster));
+    ask(&PlanContext::new(survey, nodes, labelled.as_ref()))
 }
 
 /// As for an accepted loss, a flag must match a workload, and a name in a file may have outlived it.

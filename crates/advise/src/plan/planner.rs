@@ -132,6 +132,7 @@ impl Planner<'_, '_> {
                 when: planned.and_then(|it| it.when),
                 reasons,
                 fix,
+                needs_workers: false,
                 fixed: self.planned.fixes().contains_key(&id),
                 accepted: self.accepted.workload(cluster, id),
                 loses_empty_dirs: leaving.map(|pods| moves::empty_dirs(cluster, pods)).unwrap_or_default(),

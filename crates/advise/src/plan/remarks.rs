@@ -1,24 +1,29 @@
 //! What a plan says beyond its verdicts: the load afterwards, and the caveats.
 
-use cluster::{Effect, NodeId};
+use cluster::{Effect, NodeId, WorkloadType};
 use itertools::Itertools;
 
 use super::Load;
 use super::forecast::{Forecast, PlanContext};
 use crate::traffic::SERVICE_LB_NAME;
 use crate::upgrade_agents::{Agent, shut_out, unread_plans};
-use crate::words::some_of;
+use crate::usage::{Usage, pods_without_requests};
+use crate::words::{count, some_of};
 use crate::{Survey, roles};
 
 const BUSIEST_SHOWN: usize = 20;
 
 pub(super) fn load(context: &PlanContext, forecast: &Forecast) -> Vec<Load> {
     let world = &forecast.isolated.world;
+    let usage = Usage::of(context.survey.cluster).filter(Usage::knows_pods);
     let of_node = |node: NodeId| {
         let (all, free) = (world.model.allocatable(node), world.free(node));
         let percent =
             |all: i64, free: i64| (all.saturating_sub(free) as f64 * 100.0 / all.max(1) as f64).round() as u32;
+        let used = usage.as_ref().map(|usage| usage.on(world, node));
         Load {
+            cpu_used_percent: used.as_ref().map(|used| percent(all.cpu, all.cpu.saturating_sub(used.cpu))),
+            memory_used_percent: used.map(|used| percent(all.memory, all.memory.saturating_sub(used.memory))),
             node: context.survey.cluster[node].name().clone(),
             cpu_percent: percent(all.cpu, free.cpu),
             memory_percent: percent(all.memory, free.memory),
@@ -60,6 +65,11 @@ pub(super) fn notes(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
     }
     notes.extend(context.traffic.assumptions(&context.nodes));
     notes.extend(upgrade_agents(context, forecast));
+    let uncounted = pods_without_requests(context.survey, moving_pods(forecast));
+    if uncounted > 0 && cluster.pod_metrics.is_empty() {
+        let pods = count(uncounted, "moving pod");
+        notes.push(format!("There are no metrics, so nothing is counted for {pods} with no CPU or memory request."));
+    }
     let has_trouble = forecast.verdicts.values().any(|verdict| verdict.outcome.blocks());
     if let Some(autoscaler) = roles::autoscaler(cluster).filter(|_| has_trouble) {
         notes
@@ -80,6 +90,12 @@ fn upgrade_agents(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
         format!("Warning: the taint shuts {} out of {names}: {consequence}. `export` writes its toleration.", it.object)
     });
     warnings.chain(unread_plans(cluster).filter(|_| taint.is_hard())).collect()
+}
+
+fn moving_pods<'f>(forecast: &'f Forecast) -> impl Iterator<Item = cluster::PodId> + 'f {
+    let cluster = forecast.isolated.world.model.cluster;
+    let moves = |id: cluster::WorkloadId| !matches!(cluster[id].r#type, WorkloadType::DaemonSet | WorkloadType::Bare);
+    forecast.isolated.leaving.iter().filter(move |(id, _)| moves(**id)).flat_map(|(_, pods)| pods).copied()
 }
 
 pub(super) fn no_control_plane(survey: &Survey) -> String {

@@ -23,13 +23,28 @@ fn usual_taints(survey: &Survey) -> impl Iterator<Item = Taint> {
     [survey.distribution().usual_taint(survey.cluster.version())].into_iter().chain(common)
 }
 
-pub(super) fn choose<'a>(context: &PlanContext<'a>, journalled: Option<&Taint>) -> TaintChoice<'a> {
+/// The taint that is not ours to choose, and why.
+fn settled(context: &PlanContext, journalled: Option<&Taint>) -> Option<(Taint, String)> {
     let settled = [
         (context.survey.policy.taint.clone(), "it was asked for"),
         (journalled.cloned(), "the journal says that it was applied before"),
         (carried(context), "the control plane already carries it"),
     ];
-    let settled = settled.into_iter().find_map(|(taint, reason)| Some((taint?, reason.to_owned())));
+    settled.into_iter().find_map(|(taint, reason)| Some((taint?, reason.to_owned())))
+}
+
+/// The same taint as [`choose`] gives, with no forecast where none could change it.
+pub(super) fn without_comparing(context: &PlanContext, journalled: Option<&Taint>) -> Taint {
+    let first = context.survey.distribution().usual_taint(context.survey.cluster.version());
+    match settled(context, journalled) {
+        Some((taint, _)) => taint,
+        None if usual_taints(context.survey).all(|other| other == first || are_alike(context, &first, &other)) => first,
+        None => choose(context, None).forecast.taint().clone(),
+    }
+}
+
+pub(super) fn choose<'a>(context: &PlanContext<'a>, journalled: Option<&Taint>) -> TaintChoice<'a> {
+    let settled = settled(context, journalled);
     let candidates = settled.iter().map(|(taint, _)| taint.clone()).chain(usual_taints(context.survey)).unique();
 
     let (mut forecasts, mut alternatives) = (Vec::<Forecast>::new(), Vec::new());

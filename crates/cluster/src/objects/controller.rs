@@ -13,6 +13,8 @@ api_structs! {
         pub metadata: Meta,
         pub spec: ControllerSpec,
         pub status: ControllerStatus,
+        /// Our own field: equal for templates between which there would be no rollout, unless their resources differ.
+        pub template_digest: Text,
     }
 
     pub struct ControllerSpec {

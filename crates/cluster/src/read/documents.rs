@@ -237,7 +237,7 @@ pub fn is_aside(line: &[u8]) -> bool {
 }
 
 /// YAML's `---` or `...`.
-fn is_document_marker(line: &[u8]) -> bool {
+pub fn is_document_marker(line: &[u8]) -> bool {
     (line.starts_with(b"---") || line.starts_with(b"...")) && line.get(3).is_none_or(u8::is_ascii_whitespace)
 }
 

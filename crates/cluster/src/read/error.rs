@@ -46,6 +46,12 @@ pub enum Cause {
     Invalid(String),
     #[error("an object has no kind, and neither its list nor the file's name gives one")]
     NoKind,
+    #[error("it is a template that was not rendered: give the output of `helm template`, or of whatever fills it in")]
+    NotRendered,
+    #[error("it is a chart that was not rendered: give the output of `helm template`")]
+    Chart,
+    #[error("it is a kustomization that was not rendered: give the output of `kustomize build`")]
+    Kustomization,
     #[error(transparent)]
     Snapshot(#[from] SnapshotError),
     #[error(transparent)]

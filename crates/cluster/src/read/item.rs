@@ -118,7 +118,7 @@ impl Contents {
         }
         let is_object = !header.kind.is_empty() && (header.has_metadata || !header.api_version.is_empty());
         let kind = match unnamed {
-            _ if is_object => header.kept_kind().map_err(|cause| Fault::at(line, cause))?,
+            _ if is_object => kept_kind(&header.api_version, &header.kind).map_err(|cause| Fault::at(line, cause))?,
             Unnamed::Is(kind) => Some(kind),
             Unnamed::Guess(_) if header.has_no_items => {
                 self.has_list = true;
@@ -233,21 +233,21 @@ impl Header {
             None
         }
     }
+}
 
-    /// A slip such as `kind: node` must not pass for a kind that we do not keep.
-    fn kept_kind(&self) -> Result<Option<Kind>, Cause> {
-        if let Some(kind) = Kind::of(&self.api_version, &self.kind) {
-            return Ok(Some(kind));
+/// A slip such as `kind: node` must not pass for a kind that we do not keep.
+pub(super) fn kept_kind(api_version: &str, name: &str) -> Result<Option<Kind>, Cause> {
+    if let Some(kind) = Kind::of(api_version, name) {
+        return Ok(Some(kind));
+    }
+    let bare = name.trim_matches(|letter: char| !letter.is_alphanumeric());
+    let is_meant = |kind: &Kind| bare.eq_ignore_ascii_case(kind.name()) && api_version == kind.api_version();
+    match Kind::listed().find(is_meant) {
+        Some(kind) => Err(Cause::Invalid(format!("{:?} is no kind: write {kind}", shortened(name)))),
+        None if api_version == "v1" && !name.is_ascii() => {
+            Err(Cause::Invalid(format!("{:?} is no kind", shortened(name))))
         }
-        let bare = self.kind.trim_matches(|letter: char| !letter.is_alphanumeric());
-        let is_meant = |kind: &Kind| bare.eq_ignore_ascii_case(kind.name()) && self.api_version == kind.api_version();
-        match Kind::listed().find(is_meant) {
-            Some(kind) => Err(Cause::Invalid(format!("{:?} is no kind: write {kind}", shortened(&self.kind)))),
-            None if self.api_version == "v1" && !self.kind.is_ascii() => {
-                Err(Cause::Invalid(format!("{:?} is no kind", shortened(&self.kind))))
-            }
-            None => Ok(None),
-        }
+        None => Ok(None),
     }
 }
 
@@ -271,7 +271,7 @@ fn refuse_failure(json: &[u8], line: usize) -> Result<(), Fault> {
     }
 }
 
-fn fault_in(kind: Kind, json: &[u8], line: usize, error: &serde_json::Error) -> Fault {
+pub(super) fn fault_in(kind: Kind, json: &[u8], line: usize, error: &serde_json::Error) -> Fault {
     Fault { object: name_of(json).map(|name| format!("{kind} {name}")), ..Fault::of_json(line, error) }
 }
 

@@ -17,6 +17,7 @@ mod item;
 mod json;
 mod left_out;
 pub mod limits;
+pub mod manifests;
 mod names;
 mod scan;
 mod transcode;

@@ -8,6 +8,7 @@ pub mod node_lifecycle;
 pub mod operators;
 mod pod_templates;
 mod rollout;
+pub(crate) mod scaling;
 pub mod stateful_set;
 pub(crate) mod taint_eviction;
 pub mod volume_attachment;

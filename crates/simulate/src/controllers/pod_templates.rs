@@ -129,11 +129,14 @@ impl PodToSchedule {
             |volume: &&Volume| maker.spec.volume_claim_templates.iter().any(|each| each.metadata.name == volume.name);
         set_claims(&mut spec, pod.spec.volumes.iter().filter(is_claimed).cloned().collect());
         // A dump may lack the classes, and then the pod shows what they gave.
-        if spec.priority_class_name == pod.spec.priority_class_name || spec.priority_class_name.is_empty() {
+        let is_current = is_made_from(pod, owner, maker);
+        let may_be_given = is_current || !model.cluster.has_read(cluster::Kind::PriorityClass);
+        if spec.priority_class_name == pod.spec.priority_class_name
+            || (spec.priority_class_name.is_empty() && may_be_given)
+        {
             spec.priority = pod.spec.priority;
             spec.preemption_policy = pod.spec.preemption_policy.clone();
         }
-        let is_current = is_made_from(pod, owner, maker);
         if is_current {
             inherit_mutations(model, &pod.spec, &mut spec);
         }

@@ -9,7 +9,7 @@ use super::{Rollout, RolloutStep, replacement_template};
 use crate::cause::Cause;
 use crate::state::{PodToSchedule, Slot, State, World};
 
-fn ordinal_of(cluster: &Cluster, slot: Slot) -> u32 {
+pub(crate) fn ordinal_of(cluster: &Cluster, slot: Slot) -> u32 {
     match slot {
         Slot::Like(pod) => cluster[pod].ordinal(),
         Slot::Ordinal(ordinal) => ordinal,
@@ -17,7 +17,7 @@ fn ordinal_of(cluster: &Cluster, slot: Slot) -> u32 {
     }
 }
 
-pub(super) fn is_ordered(workload: &Workload) -> bool {
+pub(crate) fn is_ordered(workload: &Workload) -> bool {
     workload.r#type == WorkloadType::StatefulSet
         && workload.controller.as_ref().is_none_or(|own| own.spec.pod_management_policy != "Parallel")
 }
@@ -36,7 +36,9 @@ pub(crate) fn unready_predecessor(world: &World, template: &PodToSchedule) -> Op
 /// a workload that has no rollout.
 pub(super) fn rollout(world: &World, id: WorkloadId) -> Rollout {
     let (cluster, workload) = (world.model.cluster, &world.model.cluster[id]);
-    let mut pods: Vec<_> = world.running_pods_of(id).collect();
+    // A pod that scaling has just added comes from the newest template.
+    let is_old = |&pod: &_| !matches!(world.slot_of(pod), Slot::Ordinal(_));
+    let mut pods: Vec<_> = world.running_pods_of(id).filter(is_old).collect();
     pods.sort_by_cached_key(|&pod| Reverse(ordinal_of(cluster, world.slot_of(pod))));
     // The API server drops `maxUnavailable` where its feature gate is off.
     let at_a_time = match workload.controller.as_deref().filter(|_| workload.r#type == WorkloadType::StatefulSet) {

@@ -18,6 +18,10 @@ pub enum Action {
     SetTemplate(WorkloadId, TemplateFix),
     /// Replaces the pods as their controller would, until that ends or stalls. For a Job it is the next run.
     Rollout(WorkloadId),
+    /// Adds or deletes pods until it has so many, as its controller would.
+    Scale(WorkloadId, usize),
+    /// Deletes a workload's pods that have no node.
+    DeletePending(WorkloadId),
     /// Starts only the first pod of a Job's next run.
     RunFirstPod(WorkloadId),
     /// A DaemonSet gets the pods that it lacks on these nodes.

@@ -40,6 +40,8 @@ enum Arrival {
     SmallestMemoryFirst,
     MostChoicesFirst,
     LargestCpuFirst,
+    /// Shuffled, but for the largest pod.
+    LargestCpuLast,
     /// One workload's pods often arrive together.
     ByWorkload,
     Shuffled,
@@ -68,6 +70,13 @@ impl Interleaving {
         }
     }
 
+    /// The orders that leave the least room for a large pod, with other ties for each number.
+    pub(super) fn unkind(number: usize) -> Self {
+        use Arrival::{LargestCpuLast, Shuffled, SmallestCpuFirst, SmallestMemoryFirst};
+        let arrivals = [SmallestCpuFirst, LargestCpuLast, SmallestMemoryFirst, LargestCpuLast, Shuffled];
+        Self { arrival: arrivals[number % arrivals.len()], ..Self::nth(number) }
+    }
+
     /// As many as show a risk in a script that moves one workload.
     pub fn enough() -> impl Iterator<Item = Self> + Clone {
         (0..ENOUGH_ORDERS).map(Self::nth)
@@ -85,6 +94,10 @@ impl Interleaving {
             Arrival::SmallestCpuFirst => pods.sort_by_key(|pod| pod.template.requests.cpu),
             Arrival::SmallestMemoryFirst => pods.sort_by_key(|pod| pod.template.requests.memory),
             Arrival::LargestCpuFirst => pods.sort_by_key(|pod| Reverse(pod.template.requests.cpu)),
+            Arrival::LargestCpuLast => {
+                let largest = pods.iter().map(|pod| pod.template.requests.cpu).max();
+                pods.sort_by_key(|pod| Some(pod.template.requests.cpu) == largest);
+            }
             Arrival::ByWorkload => {
                 pods.sort_by_key(|pod| draw(self.seed, world.model.workload_key(pod.template.workload)))
             }
@@ -124,6 +137,17 @@ impl Contest {
         let placements = PLACEMENTS.min(500_000 / self.nodes.max(1)).min(500 * self.workloads);
         (placements / self.pods.max(1)).clamp(ENOUGH_ORDERS, MOST_ORDERS)
     }
+}
+
+/// In how many orders a change is tried that starts so many pods of so many workloads.
+pub(super) fn orders_of_a_change(pods: usize, workloads: usize) -> usize {
+    let most = ENOUGH_ORDERS.saturating_mul(workloads + 1).min(MOST_ORDERS / 2);
+    if pods > MOST_COMPETING_PODS { 2 } else { (PLACEMENTS / 8 / pods.max(1)).clamp(ENOUGH_ORDERS, most) }
+}
+
+/// On how many of the worlds that isolation may leave each loss is tried, in a cluster of so many pods.
+pub(super) fn placements_before_a_loss(pods: usize) -> usize {
+    (PLACEMENTS / ENOUGH_ORDERS / 2 / pods.max(1)).clamp(1, 2 * ENOUGH_ORDERS)
 }
 
 /// In how many orders the next rollouts are tried, where so many pods could be restarted onto the same nodes.

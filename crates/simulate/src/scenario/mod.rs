@@ -1,6 +1,7 @@
 //! What happens to a world: scripts of [`Action`]s, run under one [`Interleaving`] or explored under many.
 
 mod action;
+pub mod change;
 pub mod drain;
 mod effects;
 mod explore;
@@ -11,6 +12,7 @@ mod node_pool;
 pub mod outage;
 mod pending_pods;
 mod probes;
+pub mod room;
 mod run;
 #[cfg(test)]
 mod tests;

@@ -13,7 +13,7 @@ use crate::cause::Cause;
 use crate::controllers::creation::{may_create, webhook_refusal};
 use crate::controllers::operators::{self, Eviction, Reaction};
 use crate::controllers::taint_eviction::must_leave;
-use crate::controllers::{self, Removal, Replacement, Rollout, RolloutStep, daemon_set, job};
+use crate::controllers::{self, Removal, Replacement, Rollout, RolloutStep, daemon_set, job, scaling, stateful_set};
 use crate::draw::draw;
 use crate::scheduler::queue::{self, Events};
 use crate::state::{Failure, PodRef, PodToSchedule, Revision, State, TemplateFix, Waiting, WaitingPods, World};
@@ -84,6 +84,8 @@ impl<'r, 'm> Run<'r, 'm> {
                 let seed = draw(self.order.seed, self.world.model.workload_key(*id));
                 self.roll_out(*id, controllers::rollout(self.world, *id, seed));
             }
+            Action::Scale(id, replicas) => self.scale(*id, *replicas),
+            Action::DeletePending(id) => _ = self.take_waiting(|it| it.template.workload == *id),
             Action::RunFirstPod(id) => self.roll_out(*id, job::run(self.world, *id, 1)),
             Action::StartDaemonPods(id, nodes) => {
                 for template in daemon_set::missing_pods(self.world, *id, nodes) {
@@ -334,6 +336,38 @@ impl<'r, 'm> Run<'r, 'm> {
         }
         taken.extend(wanted.extract_if(.., |it| is_chosen(it)));
         taken
+    }
+
+    fn scale(&mut self, id: WorkloadId, replicas: usize) {
+        let cluster = self.world.model.cluster;
+        let is_own = |it: &Waiting| it.template.workload == id;
+        if cluster[id].r#type != WorkloadType::StatefulSet {
+            let places = std::cell::Cell::new(replicas.saturating_sub(self.world.running_pods_of(id).count()));
+            self.take_waiting(|it| is_own(it) && places.replace(places.get().saturating_sub(1)) == 0);
+            let waiting = self.waiting.iter().filter(|it| is_own(it)).count();
+            return self.take_scaling_steps(scaling::of_replicas(self.world, id, replicas, waiting), None);
+        }
+        let ordinals = scaling::ordinals(self.world, id, replicas);
+        self.take_waiting(|it| is_own(it) && !ordinals.contains(&stateful_set::ordinal_of(cluster, it.template.slot)));
+        let waiting = self.waiting.iter().filter(|it| is_own(it)).map(|it| it.template.slot).collect_vec();
+        let steps = scaling::of_ordinals(self.world, id, ordinals, &waiting);
+        self.take_scaling_steps(steps, stateful_set::is_ordered(&cluster[id]).then_some(id));
+    }
+
+    /// An OrderedReady StatefulSet, `in_order`, takes no step while one of its pods waits.
+    fn take_scaling_steps(&mut self, steps: Vec<RolloutStep>, in_order: Option<WorkloadId>) {
+        for step in steps {
+            if let Some(id) = in_order {
+                self.settle();
+                if self.waiting.iter().any(|it| it.template.workload == id) {
+                    return;
+                }
+            }
+            match step {
+                RolloutStep::Create(template, _) => self.want(Waiting::new(template, None)),
+                other => _ = self.take_steps(vec![other]),
+            }
+        }
     }
 
     fn roll_out(&mut self, id: WorkloadId, rollout: Option<Rollout>) {

@@ -125,3 +125,15 @@ pub(super) fn stuck_pods<'w>(world: &'w World) -> impl Iterator<Item = Stuck> + 
     let pending = waiting.pending().filter(|it| !it.is_unschedulable_today).map(|it| stuck(world, it, true));
     pending.chain(waiting.wanted.iter().map(|it| stuck(world, it, false)))
 }
+
+/// The same for one workload, with or without those that have no node today.
+pub(super) fn stuck_pods_of<'w>(
+    world: &'w World,
+    id: WorkloadId,
+    with_todays: bool,
+) -> impl Iterator<Item = Stuck> + 'w {
+    let (waiting, is_own) = (waiting_pods(world), move |it: &&Waiting| it.template.workload == id);
+    let pending = waiting.pending().filter(is_own).filter(move |it| with_todays || !it.is_unschedulable_today);
+    let wanted = waiting.wanted.iter().filter(is_own).map(|it| stuck(world, it, false));
+    pending.map(|it| stuck(world, it, true)).chain(wanted)
+}

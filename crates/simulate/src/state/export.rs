@@ -68,7 +68,11 @@ impl World<'_> {
                 Some(index) => cluster[gone.remove(index)].clone(),
                 None => self.new_pod(template, number),
             };
-            edits.push(Edit::Upsert(Record::Pod(Arc::new(old.replaced(template.spec.clone(), node, is_ready)))));
+            let mut pod = old.replaced(template.spec.clone(), node, is_ready);
+            // The hashes of a what-if's revisions are made up, and the old ones still tie the pod to its controller.
+            let hashes = old.metadata.labels.iter().filter(|(key, _)| key.ends_with("-hash"));
+            pod.metadata.labels = template.labels.merged(&hashes.map(|(key, it)| (key.clone(), it.clone())).collect());
+            edits.push(Edit::Upsert(Record::Pod(Arc::new(pod))));
         }
         let removal =
             |pod: PodId| Edit::Remove(Kind::Pod, cluster[id].namespace.clone(), cluster[pod].metadata.name.clone());

@@ -120,7 +120,7 @@ impl<'m> Claims<'m> {
 }
 
 /// A claim that names no class gets the newest default one.
-pub(super) fn class_of_new_claim<'m>(cluster: &'m Cluster, spec: &ClaimSpec) -> Option<&'m StorageClass> {
+pub fn class_of_new_claim<'m>(cluster: &'m Cluster, spec: &ClaimSpec) -> Option<&'m StorageClass> {
     let is_default =
         |class: &&StorageClass| class.metadata.annotations.is("storageclass.kubernetes.io/is-default-class", "true");
     match &spec.storage_class_name {

@@ -21,9 +21,10 @@ mod volume_zone;
 
 use cluster::{NodeId, NodeSet};
 
-pub use claims::pinning_volumes;
+pub use claims::{class_of_new_claim, pinning_volumes};
 pub(crate) use pod_topology_spread::selector_of;
 pub use reason::{Doubt, Filter, Reason};
+pub use volume_binding::provisions;
 
 use self::claims::Claims;
 use crate::state::index::domains::Domains;

@@ -50,7 +50,7 @@ pub(super) fn bind(world: &World, claims: &Claims, node: NodeId) -> Result<Vec<B
     Ok(bindings)
 }
 
-pub(super) fn provisions(class: &StorageClass) -> bool {
+pub fn provisions(class: &StorageClass) -> bool {
     !matches!(class.provisioner.as_str(), "" | "kubernetes.io/no-provisioner")
 }
 

@@ -1,0 +1,114 @@
+//! Quotas on objects and storage. Those on pods are the simulation's. Follows upstream's
+//! `pkg/quota/v1/evaluator/core/persistent_volume_claims.go`.
+
+use cluster::{ClaimSpec, Cluster, Controller, Kind, Record, Text};
+use rustc_hash::FxHashMap;
+use simulate::filters::class_of_new_claim;
+
+use crate::words::amount;
+
+/// More claims than this of one StatefulSet are over any quota that fewer are not.
+const MOST_CLAIMS: u32 = 100_000;
+
+type Costs = FxHashMap<String, i64>;
+
+pub(super) struct Usage<'c> {
+    today: &'c Cluster,
+    /// With the quotas and classes of the manifests.
+    settings: &'c Cluster,
+    /// By namespace, what the manifests so far have added.
+    added: FxHashMap<Text, Costs>,
+}
+
+impl<'c> Usage<'c> {
+    pub fn new(today: &'c Cluster, settings: &'c Cluster) -> Self {
+        Self { today, settings, added: FxHashMap::default() }
+    }
+
+    /// Counts the object and its claims, or says which quota refuses them.
+    pub fn charge(&mut self, record: &Record, is_new: bool) -> Option<String> {
+        let namespace = &record.metadata().namespace;
+        self.settings.quotas.in_namespace(namespace).next()?;
+        let mut costs = Costs::default();
+        self.add_object(record, is_new, &mut costs);
+        let added = self.added.get(namespace).cloned().unwrap_or_default();
+        let unscoped = self.settings.quotas.in_namespace(namespace).filter(|it| it.spec.scopes.is_empty());
+        for quota in unscoped.filter(|it| it.spec.scope_selector.match_expressions.is_empty()) {
+            for (resource, hard) in quota.spec.hard.iter() {
+                let Some(&cost) = costs.get(resource.as_str()) else { continue };
+                let used =
+                    quota.status.used.get(resource).map_or_else(|| self.counted(namespace, resource), |it| it.units());
+                let used = used.saturating_add(added.get(resource.as_str()).copied().unwrap_or(0));
+                if used.saturating_add(cost) > hard.units() {
+                    let unit = if resource.ends_with("requests.storage") { "storage" } else { "" };
+                    let [used, hard, cost] = [used, hard.units(), cost].map(|it| amount(unit, it));
+                    let name = &quota.metadata.name;
+                    return Some(format!(
+                        "ResourceQuota {name} would be exceeded: {resource} has {used} of {hard} in use, and this needs {cost}"
+                    ));
+                }
+            }
+        }
+        costs
+            .into_iter()
+            .for_each(|(resource, cost)| add(self.added.entry(namespace.clone()).or_default(), resource, cost));
+        None
+    }
+
+    /// For a quota that has no status yet.
+    fn counted(&self, namespace: &Text, resource: &str) -> i64 {
+        let mut costs = Costs::default();
+        let own = self.today.records().iter().filter(|it| it.metadata().namespace == *namespace);
+        own.for_each(|record| self.add_new_object(record, &mut costs));
+        costs.get(resource).copied().unwrap_or(0)
+    }
+
+    fn add_object(&self, record: &Record, is_new: bool, costs: &mut Costs) {
+        if is_new {
+            self.add_new_object(record, costs);
+        }
+        if let Record::Controller(own) = record {
+            self.add_claims_of_ordinals(own, costs);
+        }
+    }
+
+    fn add_new_object(&self, record: &Record, costs: &mut Costs) {
+        let kind = record.kind();
+        match (record, kind.group()) {
+            (Record::Pod(_), _) => {}
+            (Record::PersistentVolumeClaim(claim), _) => self.add_claim(&claim.spec, costs),
+            (_, "") => ["", "count/"].iter().for_each(|prefix| add(costs, format!("{prefix}{}", kind.plural()), 1)),
+            (_, group) => add(costs, format!("count/{}.{group}", kind.plural()), 1),
+        }
+    }
+
+    fn add_claims_of_ordinals(&self, own: &Controller, costs: &mut Costs) {
+        let (start, metadata) = (own.spec.ordinals.start, &own.metadata);
+        for template in own.spec.volume_claim_templates.iter().filter(|_| own.kind == Kind::StatefulSet) {
+            for ordinal in (start..=u32::MAX).take(own.replicas().min(MOST_CLAIMS) as usize) {
+                let name = format!("{}-{}-{ordinal}", template.metadata.name, metadata.name);
+                if self.settings.claims.get(&metadata.namespace, &name).is_none() {
+                    self.add_claim(&template.spec, costs);
+                }
+            }
+        }
+    }
+
+    fn add_claim(&self, spec: &ClaimSpec, costs: &mut Costs) {
+        let class =
+            class_of_new_claim(self.settings, spec).map(|it| &it.metadata.name).or(spec.storage_class_name.as_ref());
+        let size = spec.resources.requests.get("storage").map_or(0, |it| it.units());
+        for prefix in
+            class.map(|name| format!("{name}.storageclass.storage.k8s.io/")).into_iter().chain([String::new()])
+        {
+            add(costs, format!("{prefix}persistentvolumeclaims"), 1);
+            add(costs, format!("{prefix}requests.storage"), size);
+        }
+        add(costs, "count/persistentvolumeclaims".to_owned(), 1);
+    }
+}
+
+fn add(costs: &mut Costs, resource: String, cost: i64) {
+    let total = costs.entry(resource).or_default();
+    *total = total.saturating_add(cost);
+}

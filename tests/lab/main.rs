@@ -14,3 +14,4 @@ mod etcd_quorum;
 mod export;
 mod input;
 mod refusals;
+mod room;

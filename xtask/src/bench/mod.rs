@@ -25,6 +25,18 @@ use crate::{programs, setup};
 const BASELINE_NODES: usize = 500;
 const HEADING: &str = "| Work, with `-o json` | Seconds | Peak MB | Ratio | Target |\n|---|---|---|---|---|";
 const LOST_ZONE: &str = "a";
+const ONE_DEPLOYMENT: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: new, namespace: default}
+spec:
+  replicas: 10
+  selector: {matchLabels: {app: new}}
+  template:
+    metadata: {labels: {app: new}}
+    spec:
+      containers: [{name: main, image: app, resources: {requests: {cpu: 500m, memory: 512Mi}}}]
+";
 const COMMANDS: [(&str, &[&str]); 3] = [
     ("check", &["check", "--fail-on", "never"]),
     ("plan", &["plan"]),
@@ -161,6 +173,7 @@ impl Args {
             format!("{:+.0} MB on JSON", from_yaml.megabytes - small_costs[1].megabytes),
             "+50 MB",
         );
+        bench.room(&usual[0], small, small_costs[0], &self.clusters)?;
         if !self.no_lab {
             bench.against_the_lab(&usual[0], small, small_costs[2])?;
         }
@@ -204,6 +217,19 @@ impl Bench {
 
     fn both(&self, arguments: &[&str], [small, large]: &[PathBuf; 2]) -> Result<[Cost; 2]> {
         Ok([self.on_file(arguments, small)?, self.on_file(arguments, large)?])
+    }
+
+    /// `check` is its cost on the same file.
+    fn room(&self, dump: &Path, nodes: usize, check: Cost, folder: &Path) -> Result<()> {
+        let (capacity, jq) = (self.on_file(&["capacity"], dump)?, self.jq(dump)?);
+        let ratio = format!("{:.1}x faster than jq", jq.seconds / capacity.seconds);
+        row(&format!("`capacity`, {nodes} nodes"), capacity, ratio, "1x");
+        let manifest = folder.join("deployment.yaml");
+        fs::write(&manifest, ONE_DEPLOYMENT)?;
+        let fit = self.on_file(&["fit", &manifest.to_string_lossy()], dump)?;
+        let ratio = format!("{:.2}x the time of `check`", fit.seconds / check.seconds);
+        row(&format!("`fit` of one Deployment, {nodes} nodes"), fit, ratio, "1.5x");
+        Ok(())
     }
 
     /// This comes after all that measures memory, because loading the lab makes this process large.

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use super::room::{Room, keep};
 use super::{Bench, Binary, Case, Record, Tally, compare, shrink};
 use crate::programs::VERSIONS;
 
@@ -61,6 +62,12 @@ pub struct Args {
     /// Compare the refusals of this many pods, on each version, with the API server's, in place of a run
     #[arg(long, value_name = "PODS")]
     refusals: Option<usize>,
+    /// Add the workers that capacity names to this many small clusters, in place of a run
+    #[arg(long, value_name = "CLUSTERS", default_value_t = 0)]
+    capacities: u64,
+    /// Compare fit with kubectl apply on at least this many changes, in place of a run
+    #[arg(long, value_name = "CHANGES", default_value_t = 0)]
+    fits: usize,
     /// Compare these saved records, or folders of them, with no lab, in place of a run
     #[arg(long, value_name = "PATH", num_args = 1..)]
     replay: Vec<PathBuf>,
@@ -85,6 +92,9 @@ impl Args {
         let first = u64::from(self.seed.unwrap_or_else(|| fastrand::u32(..)));
         if let Some(pods) = self.refusals {
             return refusals(first, pods, &self.versions, &product);
+        }
+        if self.capacities > 0 || self.fits > 0 {
+            return self.room(first, &product);
         }
         let version = |turn: u64| self.versions[turn as usize % self.versions.len()].as_str();
         let mut run = Run {
@@ -124,6 +134,33 @@ impl Args {
         ensure!(run.tally.mismatches.is_empty(), "to see the mismatches again: --replay {}", run.kept.display());
         let weaknesses = run.tally.weaknesses();
         ensure!(run.cases < TELLING_CASES || weaknesses.is_empty(), "{}", weaknesses.join("; "));
+        Ok(())
+    }
+
+    fn room(&self, first: u64, product: &Binary) -> Result<()> {
+        let (mut bench, mut room, kept) = (Bench::default(), Room::default(), self.keep.join(first.to_string()));
+        let version = |seed: u64| &self.versions[(seed / SCENARIOS_PER_VERSION) as usize % self.versions.len()];
+        eprintln!("Seeds from {first}; the inputs are kept in {}", kept.display());
+        for seed in first..first + self.capacities {
+            let sized = bench.size(seed, version(seed), product).with_context(|| format!("cannot play seed {seed}"))?;
+            keep(&kept.join(format!("capacity-{seed}.json")), &sized.before)?;
+            eprintln!("capacity-{seed}: {sized}");
+            room.sized.push(sized);
+        }
+        let mut seed = first;
+        while room.applied.len() < self.fits {
+            let changes =
+                bench.change(seed, version(seed), product).with_context(|| format!("cannot play seed {seed}"))?;
+            for (turn, applied) in changes.into_iter().enumerate() {
+                keep(&kept.join(format!("fit-{seed}-{turn}.json")), &applied.before)?;
+                keep(&kept.join(format!("fit-{seed}-{turn}-change.json")), &applied.manifests)?;
+                eprintln!("fit-{seed}-{turn}: {applied}");
+                room.applied.push(applied);
+            }
+            seed += 1;
+        }
+        print!("Seeds from {first}\n{room}");
+        ensure!(room.faults().is_empty(), "{}", room.faults().join("; "));
         Ok(())
     }
 }

@@ -12,6 +12,7 @@ mod observe;
 mod product;
 mod record;
 mod refusals;
+mod room;
 mod shrink;
 mod tally;
 
@@ -22,5 +23,6 @@ pub use observe::Bench;
 pub use product::{Binary, Product};
 pub use record::Record;
 pub use refusals::{DryRuns, Refusals};
+pub use room::Room;
 pub use shrink::shrink;
 pub use tally::Tally;

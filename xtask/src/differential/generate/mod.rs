@@ -5,6 +5,7 @@ mod budgets;
 mod crowd;
 mod drain;
 mod large;
+pub(super) mod room;
 mod rules;
 mod scenario;
 mod storage;

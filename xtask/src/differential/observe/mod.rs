@@ -7,6 +7,7 @@ mod drain;
 mod extender;
 mod outage;
 mod restarts;
+mod room;
 mod settle;
 mod stage;
 mod taint;

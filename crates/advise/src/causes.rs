@@ -126,9 +126,24 @@ pub(crate) fn is_pinned(world: &World, template: &PodToSchedule, nodes: &NodeSet
     filters::pinning_volumes(world.model, template).iter().any(|(_, reaching)| reaching.is_subset_of(nodes))
 }
 
-/// How many of a workload's replacements the scheduler refuses.
-pub(crate) fn without_a_node(effect: &WorkloadEffect) -> usize {
-    effect.stuck.iter().filter(|it| it.replaces.is_some() && matches!(it.cause, Cause::Unschedulable(_))).count()
+/// The replacements of one workload that the scheduler refuses.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Unplaced {
+    pub pods: usize,
+    /// False where only a spread rule keeps them off nodes that may have room.
+    pub lacks_room: bool,
+}
+
+pub(crate) fn without_a_node(effect: &WorkloadEffect) -> Unplaced {
+    let mut unplaced = Unplaced::default();
+    for stuck in effect.stuck.iter().filter(|it| it.replaces.is_some()) {
+        let Cause::Unschedulable(obstacles) = &stuck.cause else { continue };
+        let has = |test: fn(&Reason) -> bool| obstacles.iter().any(|(reason, _)| test(reason));
+        unplaced.pods += 1;
+        unplaced.lacks_room |=
+            has(|it| matches!(it, Reason::Insufficient { .. })) || !has(|it| matches!(it, Reason::Skew { .. }));
+    }
+    unplaced
 }
 
 /// Says so where a what-if leaves a workload with more ready pods than it has.

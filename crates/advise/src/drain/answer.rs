@@ -88,7 +88,7 @@ pub struct Impact {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_per_node: bool,
     #[serde(skip)]
-    pub pods_without_room: usize,
+    pub(crate) unplaced: crate::causes::Unplaced,
 }
 
 /// Worst first.

@@ -137,7 +137,7 @@ impl Aftermath<'_> {
             reasons: reasons.into_iter().unique().collect(),
             actions: actions.into_iter().unique().collect(),
             is_per_node,
-            pods_without_room: if is_per_node { 0 } else { causes::without_a_node(effect) },
+            unplaced: if is_per_node { Default::default() } else { causes::without_a_node(effect) },
         }
     }
 

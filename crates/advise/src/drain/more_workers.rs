@@ -11,6 +11,6 @@ pub fn advise_workers(survey: &Survey, request: &Request, answer: &mut Drain) {
 }
 
 fn pending(drain: &Drain) -> Pending {
-    let impacts = drain.scenarios.iter().flat_map(|it| &it.workloads).filter(|it| it.pods_without_room > 0);
-    impacts.map(|it| (it.workload.clone(), it.pods_without_room)).collect()
+    let impacts = drain.scenarios.iter().flat_map(|it| &it.workloads).filter(|it| it.unplaced.pods > 0);
+    impacts.map(|it| (it.workload.clone(), it.unplaced)).collect()
 }

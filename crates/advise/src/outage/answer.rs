@@ -75,7 +75,7 @@ pub struct Impact {
     #[serde(skip)]
     pub is_per_node_by_operator: bool,
     #[serde(skip)]
-    pub pods_without_room: usize,
+    pub(crate) unplaced: crate::causes::Unplaced,
 }
 
 /// Worst first.

@@ -64,7 +64,7 @@ impl Aftermath<'_> {
             back_after_seconds: evicted_after.filter(|_| ready_after > ready_during),
             reasons,
             actions: actions.into_iter().flatten().unique().collect(),
-            pods_without_room: causes::without_a_node(effect),
+            unplaced: causes::without_a_node(effect),
             is_dns: roles::is_dns(cluster, &cluster[id]),
             is_per_node_by_operator: is_per_node(self.world.model, id),
             is_per_node: is_tied_to_nodes(self.world.model, id),
@@ -74,7 +74,7 @@ impl Aftermath<'_> {
     /// Adds that a CronJob's next run has no node.
     pub fn strand(&self, impact: &mut Impact, next_run: &Stuck) {
         impact.outcome = if impact.ready_after == 0 { Outcome::Down } else { Outcome::Reduced };
-        impact.pods_without_room = impact.pods_without_room.max(1);
+        impact.unplaced = causes::Unplaced { pods: impact.unplaced.pods.max(1), lacks_room: true };
         impact.reasons.push(format!("its next run would never start: {}", causes::why_stuck(self.world, next_run)));
         impact.actions.extend(causes::remedy_for_stuck(self.world, next_run, self.lost));
     }

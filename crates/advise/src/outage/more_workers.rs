@@ -15,6 +15,6 @@ pub fn advise_workers(survey: &Survey, request: &Request, isolation: Option<&pla
 }
 
 fn pending(outage: &Outage) -> Pending {
-    let impacts = outage.scenarios.iter().flat_map(|it| &it.workloads).filter(|it| it.pods_without_room > 0);
-    impacts.map(|it| (it.workload.clone(), it.pods_without_room)).collect()
+    let impacts = outage.scenarios.iter().flat_map(|it| &it.workloads).filter(|it| it.unplaced.pods > 0);
+    impacts.map(|it| (it.workload.clone(), it.unplaced)).collect()
 }

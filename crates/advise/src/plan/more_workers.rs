@@ -80,7 +80,7 @@ fn blocked(
     with_context(survey, survey.control_plane.nodes.clone(), |context| {
         let isolated = isolate(&context.labelled, &context.nodes, taint, fixes);
         let mut effects = isolated.effects.workloads.iter();
-        if let Some((&id, _)) = effects.find(|&(&id, effect)| must_fit(id) && causes::without_a_node(effect) > 0) {
+        if let Some((&id, _)) = effects.find(|&(&id, effect)| must_fit(id) && causes::without_a_node(effect).pods > 0) {
             return Troubles::from([(id, trouble(1, 0))]);
         }
         let verdicts = verdict::of_all(context, &isolated).into_iter();

@@ -73,7 +73,11 @@ fn fewest_ready(bench: &Bench, workloads: &[&str], work: impl FnOnce() -> Result
 
 fn with_nowhere_to_go_nothing_is_written(bench: &Bench) -> Result<()> {
     let refused = bench.run_without_writes("drain stuck --apply --yes")?.exits(1);
-    refused.says("Refused: stuck/web would stay down").says("Nothing was changed").says("--accept=stuck/web");
+    refused
+        .says("Refused: stuck/web would stay down")
+        .says("To do: stuck/web add a node")
+        .says("Nothing was changed")
+        .says("--accept=stuck/web");
     bench.run_without_writes("drain single --apply")?.exits(2).says("add --yes");
     bench.run_without_writes("drain single --apply --dry-run")?.exits(0).says("the server accepted every write");
     Ok(())

@@ -9,7 +9,7 @@ use live::drain::{Reached, Report};
 use live::session::DryRun;
 
 use super::scenario;
-use crate::text::apply::{NOTHING_CHANGED, list, refusal, without_effect};
+use crate::text::apply::{NOTHING_CHANGED, list, refusal, section, without_effect};
 use crate::text::{Page, Tone, heading, traffic};
 
 /// How the command was run.
@@ -75,9 +75,10 @@ pub fn report(page: &mut Page, survey: &Survey, report: &Report, invocation: Inv
             heading(page, survey, invocation.source);
             refusal(page, reasons);
             let culprits =
-                plan.workloads.iter().filter(|it| plan.objections.iter().any(|own| own.workload == it.workload));
-            scenario::impacts(page, culprits);
-            page.gap();
+                plan.objections.iter().filter_map(|it| plan.impact_on(&it.workload)).unique_by(|it| &it.workload);
+            let cures =
+                culprits.flat_map(|it| it.actions.iter().map(|action| vec![it.workload.path(), action.clone()]));
+            section(page, "To do:", cures.collect());
             page.line(NOTHING_CHANGED);
             whereabouts(page, reached, invocation.kubectl_flags);
             scenario::offer_to_accept(page, plan, invocation.flags);

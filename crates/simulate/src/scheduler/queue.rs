@@ -12,7 +12,7 @@ use super::preemption::{may_preempt, select_victims};
 use super::schedule_one::select_node;
 use crate::draw::draw;
 use crate::state::terms::term_matches;
-use crate::state::{PodRef, PodToSchedule, State, Waiting, WaitingPods, World};
+use crate::state::{BoundPod, PodRef, PodToSchedule, State, Waiting, WaitingPods, World};
 
 /// With more changed pods than this, asking the filters again is quicker than matching each.
 const MOST_EVENTS: usize = 16;
@@ -48,32 +48,43 @@ pub(crate) fn requeue(world: &World, queue: &mut WaitingPods, events: &mut Event
         let mut freed: Vec<_> = gone.filter_map(|&pod| world.node_of(pod)).collect();
         freed.sort_unstable();
         freed.dedup();
-        let may_fit =
-            |waiting: &mut Waiting| events.nodes_changed || may_fit_now(world, &waiting.template, &freed, events);
+        let mut changed: Vec<_> = events.pods.iter().map(|&pod| world.pod(pod)).collect();
+        changed.dedup_by(|a, b| std::ptr::eq(a.spec, b.spec) && a.labels == b.labels && a.namespace == b.namespace);
+        let may_fit = |waiting: &mut Waiting| {
+            events.nodes_changed
+                || frees_room_for(world, &waiting.template, &freed)
+                || may_lift_a_rule(world, &waiting.template, &changed, !freed.is_empty())
+        };
         queue.active.extend(queue.unschedulable.extract_if(.., may_fit));
     }
     events.pods.clear();
     events.nodes_changed = false;
 }
 
-fn may_fit_now(world: &World, template: &PodToSchedule, freed: &[NodeId], events: &Events) -> bool {
-    let (cluster, spec) = (world.model.cluster, &template.spec);
+fn frees_room_for(world: &World, template: &PodToSchedule, freed: &[NodeId]) -> bool {
     let has_room = |node| template.requests.fits_in(world.free(node)) || may_preempt(world, template);
-    let is_open = |node| template.skips_the_scheduler() || !world.nodes_closed_to(spec).contains(node);
-    if freed.iter().any(|&node| has_room(node) && is_open(node)) {
-        return true;
-    }
+    let is_open = |node| template.skips_the_scheduler() || !world.nodes_closed_to(&template.spec).contains(node);
+    freed.iter().any(|&node| has_room(node) && is_open(node))
+}
+
+/// Whether the coming or going of the `changed` pods bears on the pod's affinity, spread or claims.
+fn may_lift_a_rule(world: &World, template: &PodToSchedule, changed: &[BoundPod], has_any_gone: bool) -> bool {
+    let (cluster, spec) = (world.model.cluster, &template.spec);
     let terms = || spec.required_affinity().iter().chain(spec.required_anti_affinity());
     let spreads = || spec.topology_spread_constraints.iter().filter(|it| it.is_hard());
-    if events.pods.len() > MOST_EVENTS {
-        return !freed.is_empty() || terms().next().is_some() || spreads().next().is_some();
+    let has_rules = terms().next().is_some() || spreads().next().is_some();
+    if changed.len() > MOST_EVENTS {
+        return has_any_gone || has_rules;
     }
-    events.pods.iter().map(|&pod| world.pod(pod)).any(|other| {
+    let looks_at_others = has_rules || !spec.volumes.is_empty();
+    changed.iter().any(|other| {
         let is_counted = || spreads().filter_map(|it| it.label_selector.as_ref()).any(|it| it.matches(other.labels));
         let shares_a_claim = || spec.claim_names().any(|own| other.spec.claim_names().any(|name| name == own));
+        let is_selected = |term| term_matches(cluster, term, &template.namespace, other.namespace, other.labels);
         let repels_it = |term| term_matches(cluster, term, other.namespace, &template.namespace, &template.labels);
-        (*other.namespace == template.namespace && (is_counted() || shares_a_claim()))
-            || terms().any(|term| term_matches(cluster, term, &template.namespace, other.namespace, other.labels))
+        (looks_at_others
+            && ((*other.namespace == template.namespace && (is_counted() || shares_a_claim()))
+                || terms().any(is_selected)))
             || other.spec.required_anti_affinity().iter().any(repels_it)
     })
 }

@@ -52,6 +52,9 @@ pub(crate) fn word(world: &World, id: WorkloadId, cause: &Cause) -> String {
             format!("its pod stays Terminating, and only the lost nodes reach the volume of claim {claim}")
         }
         Cause::VolumeAttached(claim) => format!("the volume of claim {claim} stays attached to the lost node"),
+        Cause::VolumeShared(claim) => format!(
+            "it shares claim {claim} with another pod, and the volume attaches to one node: a pod on any other never starts"
+        ),
         Cause::UnknownOperator => {
             let kind = &cluster[id].kind;
             format!(
@@ -69,7 +72,9 @@ pub(crate) fn word(world: &World, id: WorkloadId, cause: &Cause) -> String {
 /// What somebody can do about it, short of bringing lost nodes back.
 pub(crate) fn remedy(cause: &Cause, namespace: &str) -> Option<String> {
     let remedy = match cause {
-        Cause::Refused(refusal) | Cause::QuotaHeldByTerminatingPod(refusal) => {
+        Cause::Refused(refusal)
+        | Cause::QuotaHeldByTerminatingPod(refusal)
+        | Cause::EvictionRefused(EvictionRefusal::Webhook(refusal)) => {
             return Some(refusals::remedy(refusal, namespace));
         }
         Cause::Unschedulable(_) => ADD_A_NODE,
@@ -90,6 +95,7 @@ pub(crate) fn remedy(cause: &Cause, namespace: &str) -> Option<String> {
         Cause::NoController => "create it again",
         Cause::JobFails => "create the Job again",
         Cause::VolumePinned(_) => RESTORE,
+        Cause::VolumeShared(_) => "stop every pod that mounts it, and start them on one node",
         Cause::TiedToItsNode
         | Cause::BudgetScaleUnknown(_)
         | Cause::UnknownOperator
@@ -156,6 +162,9 @@ pub(crate) fn eviction_refusal(refusal: &EvictionRefusal) -> String {
     let (name, status) = match refusal {
         EvictionRefusal::SeveralBudgets(names) => {
             return format!("a pod under more than one disruption budget cannot be evicted: {}", some_of(names));
+        }
+        EvictionRefusal::Webhook(refusal) => {
+            return format!("no pod can be evicted: {}", refusals::message(refusal, ""));
         }
         EvictionRefusal::Operator { budget, hold } => return operators::hold(budget.as_ref(), hold),
         EvictionRefusal::Budget { name, status } => (name, status),

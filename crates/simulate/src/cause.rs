@@ -33,6 +33,8 @@ pub enum Cause {
     VolumePinned(Text),
     /// The replacement waits for this claim's volume, which stays attached to the dead node.
     VolumeAttached(Text),
+    /// Another pod mounts this claim, whose volume attaches to one node at a time.
+    VolumeShared(Text),
     /// An operator that we do not know replaces it.
     UnknownOperator,
     Unmodelled(Doubt),
@@ -48,11 +50,12 @@ impl Cause {
 
     pub fn is_certain(&self) -> bool {
         match self {
-            Self::Refused(refusal) => refusal.is_certain(),
+            Self::Refused(refusal) | Self::EvictionRefused(EvictionRefusal::Webhook(refusal)) => refusal.is_certain(),
             Self::EvictionRefused(EvictionRefusal::Budget { status, .. }) => status.is_certain,
             Self::EvictionRefused(EvictionRefusal::Operator { hold, .. }) => hold.is_certain(),
             Self::QuotaHeldByTerminatingPod(_)
             | Self::BudgetScaleUnknown(_)
+            | Self::VolumeShared(_)
             | Self::UnknownOperator
             | Self::Unmodelled(_)
             | Self::SearchCutShort => false,

@@ -33,6 +33,8 @@ pub fn upgrade(page: &mut Page, rolling: &Rolling, scenarios: &[Scenario], is_br
     page.tagged_paragraph(tone, &format!("THE UPGRADE {} ", verdict.to_uppercase()), rest);
     let down = scenarios.iter().flat_map(|it| &it.workloads).filter(|it| it.may_stay_down());
     list(page, Tone::Bad, "Down on the way: ", down.map(|it| it.workload.path()).unique());
+    let silent = scenarios.iter().flat_map(|it| &it.silent_once_off);
+    list(page, Tone::Warning, "Answers nowhere while a batch is off: ", silent.map(|it| it.path()).unique());
     list(
         page,
         Tone::Bad,
@@ -41,7 +43,9 @@ pub fn upgrade(page: &mut Page, rolling: &Rolling, scenarios: &[Scenario], is_br
     );
     list(page, Tone::Warning, "Waiting for the control plane: ", rolling.not_reached.iter().map(|it| it.to_string()));
     if let Some(largest) = rolling.largest_safe_max_unavailable {
-        page.line(format!("Largest safe --max-unavailable: {largest}. It costs no workload more than 1 does."));
+        page.line(format!(
+            "Largest safe --max-unavailable: {largest}. It costs no workload or address more than 1 does."
+        ));
     }
     page.gap();
     if is_brief {

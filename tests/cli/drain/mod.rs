@@ -1,6 +1,7 @@
 //! `drain`, without `--apply`.
 
 mod gate;
+mod lasting_harm;
 mod one_drain;
 mod rolling;
 mod steps;

@@ -43,6 +43,8 @@ pub struct Scenario {
     pub workloads: Vec<Impact>,
     /// What answers today, and not once the nodes are drained.
     pub traffic: Vec<Loss>,
+    /// What else answers nowhere once the nodes are switched off.
+    pub silent_once_off: Vec<ObjectRef>,
     /// Those without which kubectl refuses to start.
     pub kubectl_flags: Vec<&'static str>,
 }
@@ -89,6 +91,12 @@ pub struct Impact {
     pub is_per_node: bool,
     #[serde(skip)]
     pub(crate) unplaced: crate::causes::Unplaced,
+    /// Whether a pod stays Pending after the uncordon too, since its volume is on a node that it may not return to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub never_returns: bool,
+    /// Whether all its pods can end on the drained nodes again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stops_with_the_node: bool,
 }
 
 /// Worst first.
@@ -105,10 +113,11 @@ pub enum Outcome {
 }
 
 impl Impact {
-    /// Whether it ends, or may end, with no pod.
+    /// Whether it ends, or may end, with no pod, or loses one for good.
     pub fn may_stay_down(&self) -> bool {
         !self.is_per_node
             && match self.outcome {
+                _ if self.never_returns => true,
                 Outcome::Down => true,
                 Outcome::Unknown => self.ready_after == 0 && self.ready_before > 0,
                 _ => false,
@@ -139,14 +148,23 @@ impl Scenario {
         self.workloads.iter().filter(move |it| it.outcome == outcome && it.is_missed())
     }
 
-    /// Whether it may not complete, leaves a workload down, or costs a quorum that could be kept.
+    /// Whether it may not complete, leaves a workload or an address down, or costs a quorum that could be kept.
     pub fn is_serious(&self) -> bool {
         self.is_serious_to(&Request::default())
     }
 
     pub(super) fn is_serious_to(&self, request: &Request) -> bool {
         let is_down = |it: &Impact| it.may_stay_down() && !request.accepts(&it.workload);
-        self.completes != Some(true) || self.costs_the_quorum || self.workloads.iter().any(is_down)
+        self.completes != Some(true)
+            || self.costs_the_quorum
+            || self.workloads.iter().any(is_down)
+            || self.outages(request).next().is_some()
+    }
+
+    /// What the drain leaves answering nowhere. Accepting every workload behind it accepts that too.
+    pub(super) fn outages<'s>(&'s self, request: &'s Request) -> impl Iterator<Item = &'s Loss> {
+        let is_accepted = |loss: &Loss| loss.caused_by.iter().all(|it| request.accepts(it));
+        self.traffic.iter().filter(move |loss| loss.is_total && loss.is_public() && !is_accepted(loss))
     }
 
     /// Larger is worse.

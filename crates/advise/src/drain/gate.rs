@@ -1,6 +1,6 @@
 //! May these nodes go now? For a drainer that reboots one node after another, and looks at nothing itself.
 
-use cluster::{NodeSet, WorkloadId, WorkloadType};
+use cluster::{Cluster, Kind, NodeSet, WorkloadId, WorkloadType};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -38,8 +38,19 @@ pub(super) struct Concerns {
 
 pub(super) fn decide(judge: &Judge, request: &Request, nodes: &NodeSet, scenario: &Scenario) -> Gate {
     let impacts = scenario.workloads.iter().filter(|it| !is_the_upgrade(judge, &it.workload));
-    let concerns = Concerns::of(judge, request, nodes, impacts);
-    let reasons = [concerns.reasons(), not_back_yet(judge, request, nodes)].concat();
+    let mut concerns = Concerns::of(judge, request, nodes, impacts);
+    let silent = scenario.outages(request).map(|loss| {
+        let causes = some_of(loss.caused_by.iter().map(ObjectRef::path));
+        format!("{} stops answering, with the pods of {causes}: {}", loss.object.path(), loss.reason)
+    });
+    let reasons = [concerns.reasons(), silent.collect(), not_back_yet(judge, request, nodes)].concat();
+    // No wait would spare these, so they do not close the gate.
+    let stopping = scenario.workloads.iter().filter(|it| it.stops_with_the_node && !it.is_per_node);
+    concerns
+        .warnings
+        .extend(stopping.map(|it| format!("{} can come back, and stop with the node", it.workload.path())));
+    let resting = scenario.silent_once_off.iter();
+    concerns.warnings.extend(resting.map(|it| format!("{} answers nowhere while the node is off", it.path())));
     Gate { may_go: reasons.is_empty(), reasons, warnings: concerns.warnings }
 }
 
@@ -69,6 +80,7 @@ impl Concerns {
             let harm = match impact.outcome {
                 Outcome::Blocks => "blocks the drain",
                 _ if impact.holds_up => "may block the drain",
+                _ if impact.never_returns => "would lose a pod for good",
                 Outcome::Down if impact.may_stay_down() => "would stay down",
                 _ if impact.may_stay_down() => "may stay down",
                 _ => continue,
@@ -118,10 +130,21 @@ fn not_back_yet(judge: &Judge, request: &Request, nodes: &NodeSet) -> Vec<String
         let is_a_service =
             !matches!(cluster[id].r#type, WorkloadType::Job | WorkloadType::CronJob | WorkloadType::Bare);
         let is_elsewhere = |&&pod: &&_| cluster.node_of(pod).is_none_or(|it| !nodes.contains(it) && !down.contains(it));
-        let holdup = cluster[id].pods.iter().filter(is_elsewhere).find_map(|&pod| holdup(&cluster[pod]))?;
+        let holdup = cluster[id].pods.iter().filter(is_elsewhere).find_map(|&pod| holdup(&cluster[pod]));
+        let holdup = holdup.or_else(|| missing_pods(cluster, id))?;
         (is_a_service && !request.accepts(&(&cluster[id]).into()))
             .then(|| format!("{} is not back yet: {holdup}", cluster[id].path()))
     };
     let nodes = judge.names(&down).into_iter().map(|node| format!("node {node} is not ready"));
     nodes.chain(cluster.workload_ids().filter_map(waits_for)).collect()
+}
+
+/// A pod that admission refuses is never Pending.
+fn missing_pods(cluster: &Cluster, id: WorkloadId) -> Option<String> {
+    let workload = &cluster[id];
+    let has_replicas = matches!(workload.r#type, WorkloadType::Deployment | WorkloadType::StatefulSet);
+    let is_known = cluster.has_read(Kind::Pod) && !cluster.lacks_pods_of(&workload.namespace);
+    let wanted = workload.controller.as_deref().filter(|_| has_replicas && is_known)?.replicas() as usize;
+    let pods = workload.pods.iter().filter(|&&pod| !cluster[pod].is_finished()).count();
+    (pods < wanted).then(|| format!("only {pods} of its {wanted} pods exist"))
 }

@@ -1,9 +1,10 @@
 //! Words what a drain does to each workload, and says whether it completes.
 
-use cluster::{NodeSet, Text, WorkloadId};
+use cluster::{NodeSet, Taint, Text, WorkloadId};
 use itertools::Itertools;
 use simulate::api::eviction::EvictionRefusal;
 use simulate::controllers::is_tied_to_nodes;
+use simulate::filters::pinning_volumes;
 use simulate::scenario::drain::Drained;
 use simulate::{Cause, PodRef, State, Stuck, WorkloadEffect, World};
 
@@ -14,6 +15,10 @@ const NEVER_CONFIRMED: &str =
     "its node is unreachable and never confirms that the pod has stopped, so the drain waits for ever";
 const COMES_BACK: &str = "it tolerates the cordon, so its new pod can land on the same node and stop with it";
 const UNTIL_UNCORDONED: &str = "it runs again once the node is uncordoned";
+const NEVER_RETURNS: &str = "it does not tolerate that node's taint, so it stays Pending after the uncordon too";
+const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+/// The taints that mirror a node's conditions, and its cordon, go by themselves.
+const OF_A_CONDITION: &str = "node.kubernetes.io/";
 const WAITS_FOR_A_DOUBT: &str = "its budget waits for a replacement that may never turn ready";
 const ORDER_OF_EVICTION: &str = "how many of its pods are evicted depends on the order of eviction and scheduling";
 
@@ -78,7 +83,10 @@ impl Aftermath<'_> {
         }
         if let Some(stuck) = stuck {
             let (pods, why) = (causes::stuck_pods(stuck, effect.stuck.len().max(1)), causes::why_stuck(world, stuck));
-            if self.is_pinned(stuck) {
+            if self.never_returns(stuck) {
+                reasons.insert(0, format!("{pods}: {why}; {NEVER_RETURNS}"));
+                actions.push("first move its data to another node, or let it tolerate the taint".to_owned());
+            } else if self.is_pinned(stuck) {
                 reasons.push(format!("{pods}: {why}; {UNTIL_UNCORDONED}"));
             } else {
                 reasons.push(format!("{pods}: {why}"));
@@ -92,7 +100,11 @@ impl Aftermath<'_> {
         }
 
         let is_in_doubt = self.is_in_doubt(effect);
-        let may_wait_in_vain = self.may_wait_in_vain(id, effect);
+        let finalizer = self.finalizer(id);
+        reasons.extend(
+            finalizer.map(|it| format!("its pod is Terminating, and the drain waits until finalizer {it} is removed")),
+        );
+        let may_wait_in_vain = self.may_wait_in_vain(id, effect) || finalizer.is_some();
         let evictions_vary = effect.not_evicted.len() != effect.not_evicted_at_best;
         let is_at_risk = (effect.ready < ready_before && effect.higher_count().is_some())
             || (stuck.is_some() && effect.stuck_at_best == 0 && !effect.stalls_in_every_order);
@@ -138,6 +150,9 @@ impl Aftermath<'_> {
             actions: actions.into_iter().unique().collect(),
             is_per_node,
             unplaced: if is_per_node { Default::default() } else { causes::without_a_node(effect) },
+            never_returns: stuck.is_some_and(|it| self.never_returns(it)),
+            stops_with_the_node: moves_to.overlaps(self.nodes)
+                && world.running_pods_of(id).all(|pod| world.node_of(pod).is_some_and(|it| self.nodes.contains(it))),
         }
     }
 
@@ -147,6 +162,23 @@ impl Aftermath<'_> {
 
     pub fn is_pinned(&self, stuck: &Stuck) -> bool {
         causes::is_pinned(self.world, &stuck.template, self.nodes)
+    }
+
+    /// One that holds a pod which is Terminating already. The Job controller removes its own once the pod has stopped.
+    fn finalizer(&self, id: WorkloadId) -> Option<&Text> {
+        let terminating = self.pods(id).iter().filter(|(_, was)| *was == State::Terminating);
+        let pods = terminating.filter_map(|&(pod, _)| self.world.id_of(pod));
+        pods.flat_map(|pod| &self.survey.cluster[pod].metadata.finalizers).find(|it| *it != JOB_TRACKING)
+    }
+
+    /// Whether the nodes that its volume holds it to have a taint, other than the cordon, that keeps it off.
+    fn never_returns(&self, stuck: &Stuck) -> bool {
+        let keeps_it_off = |taint: &Taint| {
+            taint.is_hard() && !taint.key.starts_with(OF_A_CONDITION) && !stuck.template.spec.tolerates(taint)
+        };
+        let is_closed = |nodes: &NodeSet| nodes.iter().all(|node| self.world.taints_of(node).any(keeps_it_off));
+        let pins = pinning_volumes(self.world.model, &stuck.template);
+        pins.iter().any(|(_, nodes)| nodes.is_subset_of(self.nodes) && is_closed(nodes))
     }
 
     /// Whether the model cannot tell if its new pods run. One that certainly has no node stays without one.
@@ -180,7 +212,10 @@ impl Aftermath<'_> {
 }
 
 fn is_held_on_a_guess(effect: &WorkloadEffect) -> bool {
-    let is_a_guess = |cause: &Cause| matches!(cause, Cause::EvictionRefused(EvictionRefusal::Operator { hold, .. }) if !hold.is_certain());
+    let is_a_guess = |cause: &Cause| {
+        matches!(cause, Cause::EvictionRefused(EvictionRefusal::Operator { .. } | EvictionRefusal::Webhook(_)))
+            && !cause.is_certain()
+    };
     effect.not_evicted.iter().any(|(_, cause)| is_a_guess(cause))
 }
 

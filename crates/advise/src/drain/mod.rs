@@ -180,6 +180,7 @@ impl<'a> Judge<'a> {
             costs_the_quorum: matches!(self.margin(nodes), Margin::Lost(_)),
             workloads,
             traffic: self.traffic.losses(world, nodes),
+            silent_once_off: self.traffic.resting_on(world, nodes),
             kubectl_flags: kubectl_flags(world, nodes, drained),
         }
     }

@@ -26,7 +26,7 @@ pub struct Rolling {
     pub also_stuck: Vec<Text>,
     /// The workers that wait for a control-plane node that is stuck.
     pub not_reached: Vec<Text>,
-    /// The most workers at once that get through and cost no workload more than one at a time does. Null where even
+    /// The most workers at once that get through and cost no workload or address more than one at a time does. Null where even
     /// that does not get through.
     pub largest_safe_max_unavailable: Option<usize>,
     /// In one order of scheduling, as is `bunched`.
@@ -199,13 +199,17 @@ fn largest_safe_batch(judge: &Judge, nodes: &NodeSet, one_by_one: &[Scenario], p
         let known = unavoidable.get(&impact.workload).copied().unwrap_or_default();
         impact.harms().into_iter().zip(known).any(|(harm, is_known)| harm && !is_known)
     };
+    let silent_anyway: Vec<_> = one_by_one.iter().flat_map(|scenario| &scenario.silent_once_off).collect();
     let is_safe = |size: usize, mut upgrade: Upgrade| {
         batches(judge, nodes, size).iter().flatten().all(|batch| {
             progress();
             let drained = upgrade.drain(batch);
             let (completes, impacts) = judge.verdict(upgrade.world(), batch, &drained);
+            let silent = judge.traffic.resting_on(upgrade.world(), batch);
             bring_back(judge, &mut upgrade, batch);
-            completes == Some(true) && !impacts.iter().any(does_new_harm)
+            completes == Some(true)
+                && silent.iter().all(|it| silent_anyway.contains(&it))
+                && !impacts.iter().any(does_new_harm)
         })
     };
     let workers = batches(judge, nodes, 1)[1].len();

@@ -83,7 +83,7 @@ fn groups<'a>(cluster: &'a Cluster, value: impl Fn(&'a Node) -> Option<&'a Text>
 
 fn no_such(what: &'static str, name: &str, valid: impl Iterator<Item = impl ToString>) -> OutageError {
     const SHOWN: usize = 30;
-    let valid: Vec<_> = valid.map(|choice| choice.to_string()).collect();
+    let valid: Vec<_> = valid.map(|choice| choice.to_string().escape_debug().to_string()).collect();
     let choices = match valid.len() {
         0 => "the cluster has none".to_owned(),
         1..=SHOWN => format!("choose from {}", valid.join(", ")),

@@ -38,6 +38,9 @@ pub struct Loss {
     pub(crate) causes: Vec<WorkloadId>,
     #[serde(skip)]
     pub(crate) is_of_the_api: bool,
+    /// Whether it answers on no node any more.
+    #[serde(skip)]
+    pub(crate) is_total: bool,
 }
 
 impl Loss {
@@ -76,6 +79,16 @@ impl Traffic {
         let sentence =
             |(assumption, services): (_, Vec<_>)| format!("Assumed for {}: {assumption}.", some_of(services));
         of_each.into_group_map().into_iter().sorted().map(sentence).collect()
+    }
+
+    /// What answers in `world`, but only through these nodes.
+    pub fn resting_on(&self, world: &World, nodes: &NodeSet) -> Vec<ObjectRef> {
+        let touched = self.entrances.iter().zip(&self.footprints).filter(|(_, footprint)| footprint.overlaps(nodes));
+        let rests = |entrance: &&Entrance| {
+            let mut answering = entrance.answering_nodes(world).peekable();
+            answering.peek().is_some() && entrance.holder(world).is_none() && answering.all(|it| nodes.contains(it))
+        };
+        touched.map(|(entrance, _)| entrance).filter(rests).map(|it| it.object.clone()).dedup().collect()
     }
 
     /// What answers today and not in `after`, which differs from today only on the `changed` nodes.
@@ -168,6 +181,7 @@ fn loss(entrance: &Entrance, after: &World, changed: &NodeSet) -> Option<Loss> {
         caused_by: causes.iter().map(|&id| (&cluster[id]).into()).collect(),
         causes,
         is_of_the_api: entrance.is_of_the_api(),
+        is_total: is_unanswered,
     })
 }
 

@@ -8,6 +8,7 @@ api_structs! {
         pub resource_version: Text,
         pub creation_timestamp: Text,
         pub deletion_timestamp: Option<Text>,
+        pub finalizers: Box<[Text]>,
         pub labels: Labels,
         /// Only those that [`crate::kept`] lists.
         #[serde(deserialize_with = "crate::kept::annotations")]

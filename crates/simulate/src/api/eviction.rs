@@ -29,6 +29,8 @@ pub struct BudgetStatus {
 /// Why the Eviction API refuses a pod.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum EvictionRefusal {
+    /// Admission comes before any budget.
+    Webhook(super::admission::Refusal),
     /// An error that no retry cures, whatever the budgets allow.
     SeveralBudgets(Vec<Text>),
     Budget {

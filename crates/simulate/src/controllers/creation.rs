@@ -1,9 +1,10 @@
 //! What stands between a controller that wants a pod and a pod that exists: its own order, and then admission.
 
-use cluster::{LabelSelector, Text};
+use cluster::{LabelSelector, Labels, Text};
 
 use super::stateful_set::unready_predecessor;
-use crate::api::admission::{Refusal, webhooks};
+use crate::api::admission::Refusal;
+use crate::api::admission::webhooks::{self, FailClosedWebhook};
 use crate::cause::Cause;
 use crate::state::{PodToSchedule, State, Waiting, World};
 
@@ -27,17 +28,21 @@ pub(crate) fn may_create(world: &World, waiting: &Waiting) -> Result<(), Cause> 
 
 /// The refusal of a fail-closed webhook that matches the pod and has no ready backend.
 pub(crate) fn webhook_refusal(world: &World, template: &PodToSchedule) -> Option<Refusal> {
+    refusal_by(world, &world.model.webhooks, &template.namespace, &template.labels)
+}
+
+/// The same for the Eviction of a pod, an object that has no labels.
+pub(crate) fn eviction_webhook_refusal(world: &World, namespace: &str) -> Option<Refusal> {
+    refusal_by(world, &world.model.eviction_webhooks, namespace, &Labels::default())
+}
+
+fn refusal_by(world: &World, hooks: &[FailClosedWebhook], namespace: &str, labels: &Labels) -> Option<Refusal> {
     let has_backend = |namespace: &Text, selector: &LabelSelector| {
         world.select(Some(namespace), selector).any(|pod| world.state(pod) == State::Ready)
     };
-    let refusals = webhooks::refusals(
-        world.model.cluster,
-        &world.model.webhooks,
-        &template.namespace,
-        &template.labels,
-        has_backend,
-    );
-    refusals.into_iter().max_by_key(Refusal::is_certain)
+    webhooks::refusals(world.model.cluster, hooks, namespace, labels, has_backend)
+        .into_iter()
+        .max_by_key(Refusal::is_certain)
 }
 
 fn check_quota(world: &World, template: &PodToSchedule) -> Result<(), Cause> {

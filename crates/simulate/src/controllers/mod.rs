@@ -71,7 +71,8 @@ pub(crate) fn replacement(world: &World, pod: PodRef, was: State, removal: Remov
         waits_for_lower_ordinals: stateful_set::is_ordered(&cluster[id]),
         ..Waiting::new(replacement_template(world, pod), world.original_of(pod))
     };
-    Replacement::Create(waiting, attached.or(recreation.and_then(Result::err)))
+    let doubt = attached.or(recreation.and_then(Result::err));
+    Replacement::Create(waiting, doubt.or_else(|| volume_attachment::shared_by(world, pod)))
 }
 
 /// Whether each of the workload's pods belongs to one node, and is replaced on no other.

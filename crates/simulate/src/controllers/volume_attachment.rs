@@ -1,6 +1,6 @@
-//! Volumes that stay with a lost node. Follows upstream's `pkg/controller/volume/attachdetach/reconciler/reconciler.go`.
+//! Volumes that attach to one node at a time. Follows upstream's `pkg/controller/volume/attachdetach/reconciler/reconciler.go`.
 
-use cluster::{Cluster, Kind, PersistentVolume};
+use cluster::{Cluster, Kind, PersistentVolume, Text};
 
 use super::replacement_template;
 use crate::cause::Cause;
@@ -28,6 +28,23 @@ pub(super) fn held_by(world: &World, pod: PodRef) -> Option<Cause> {
         }
         _ => Cause::VolumeAttached(claim.clone()),
     })
+}
+
+/// Pods that share such a volume run only on one node, and the scheduler does not know it.
+pub(super) fn shared_by(world: &World, pod: PodRef) -> Option<Cause> {
+    let (cluster, own, id) = (world.model.cluster, world.pod(pod), world.id_of(pod)?);
+    let is_attached =
+        |name: &&Text| cluster.volume_of(own.namespace, name).is_some_and(|it| attaches_to_one_node(cluster, it));
+    let is_shared = |name: &&Text| {
+        let others =
+            cluster.node_of(id).into_iter().flat_map(|node| cluster.pods_on(node)).filter(|&&other| other != id);
+        others.map(|&other| &cluster[other]).any(|other| {
+            other.is_active()
+                && other.metadata.namespace == *own.namespace
+                && other.spec.claim_names().any(|it| it == *name)
+        })
+    };
+    own.spec.claim_names().filter(is_attached).find(is_shared).map(|claim| Cause::VolumeShared(claim.clone()))
 }
 
 pub(super) fn pinned_to_lost_nodes(world: &World, pod: PodRef) -> Option<Cause> {

@@ -10,7 +10,7 @@ use super::trace::{Stuck, Trace, stuck};
 use super::{Action, Interleaving, Pods};
 use crate::api::eviction::{EvictionRefusal, Hold};
 use crate::cause::Cause;
-use crate::controllers::creation::{may_create, webhook_refusal};
+use crate::controllers::creation::{eviction_webhook_refusal, may_create, webhook_refusal};
 use crate::controllers::operators::{self, Eviction, Reaction};
 use crate::controllers::taint_eviction::must_leave;
 use crate::controllers::{self, Removal, Replacement, Rollout, RolloutStep, daemon_set, job, scaling, stateful_set};
@@ -235,6 +235,9 @@ impl<'r, 'm> Run<'r, 'm> {
 
     /// One request to the Eviction API, with whatever the pod's operator does about it.
     fn try_to_evict(&mut self, pod: PodRef) -> Result<(), EvictionRefusal> {
+        if let Some(refusal) = eviction_webhook_refusal(self.world, self.world.pod(pod).namespace) {
+            return Err(EvictionRefusal::Webhook(refusal));
+        }
         let Eviction::After(reaction) = operators::eviction(self.world, pod)? else {
             self.remove_by_eviction(pod);
             return Ok(());

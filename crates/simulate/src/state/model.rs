@@ -54,6 +54,7 @@ pub struct Model<'a> {
     pub(crate) groups: PodGroups<'a>,
     pub(crate) quotas: Quotas,
     pub(crate) webhooks: Vec<FailClosedWebhook<'a>>,
+    pub(crate) eviction_webhooks: Vec<FailClosedWebhook<'a>>,
     /// By workload, the pods that its controller has been asked for.
     pub(crate) templates: Vec<Mutex<Templates>>,
     pub(crate) waiting_today: OnceLock<WaitingPods>,
@@ -99,6 +100,7 @@ impl<'a> Model<'a> {
             groups: PodGroups::default(),
             quotas: Quotas::new(cluster),
             webhooks: webhooks::fail_closed(cluster),
+            eviction_webhooks: webhooks::fail_closed_on_evictions(cluster),
             templates: cluster.workload_ids().map(|_| Mutex::default()).collect(),
             waiting_today: OnceLock::new(),
         };

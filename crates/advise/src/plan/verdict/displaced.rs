@@ -33,6 +33,8 @@ impl Judge<'_, '_> {
         let mut unknowns: Vec<_> = doubts.map(Cause::Unmodelled).collect();
         if !case.leaving.is_empty() {
             unknowns.extend(recreation(after.model, case.id).and_then(Result::err));
+            let causes = self.isolated.effects.workloads.get(&case.id).into_iter().flat_map(|effect| &effect.causes);
+            unknowns.extend(causes.filter(|cause| matches!(cause, Cause::VolumeShared(_))).cloned());
             self.describe_the_move(case, verdict);
             self.judge_return(case, &replacement(case.leaving[0]), verdict);
         }

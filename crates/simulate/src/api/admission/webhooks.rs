@@ -1,4 +1,4 @@
-//! Webhooks on the creation of pods. Follows k8s.io/apiserver, `pkg/admission/plugin/webhook/generic/webhook.go`.
+//! Webhooks on the creation of pods, and of their evictions. Follows k8s.io/apiserver, `pkg/admission/plugin/webhook/generic/webhook.go`.
 //!
 //! We cannot run a webhook. But one that fails closed refuses every pod that it matches while it has no backend.
 
@@ -6,7 +6,11 @@ use cluster::{Cluster, Kind, LabelSelector, Labels, Text, Webhook};
 
 use super::Refusal;
 
-/// A fail-closed webhook on the creation of pods, served from inside the cluster.
+/// The ways in which a rule can name pods, and their evictions.
+const PODS: &[&str] = &["pods", "*", "*/*", "pods/*"];
+const EVICTIONS: &[&str] = &["pods/eviction", "*/eviction", "*/*", "pods/*"];
+
+/// A fail-closed webhook that is served from inside the cluster.
 pub struct FailClosedWebhook<'a> {
     pub webhook: &'a Webhook,
     pub is_mutating: bool,
@@ -16,13 +20,21 @@ pub struct FailClosedWebhook<'a> {
     pub backends: Option<LabelSelector>,
 }
 
-/// Mutating ones come first, as the server calls them. One whose backends the input cannot show is left out.
 pub fn fail_closed(cluster: &Cluster) -> Vec<FailClosedWebhook<'_>> {
+    fail_closed_on(cluster, PODS)
+}
+
+pub(crate) fn fail_closed_on_evictions(cluster: &Cluster) -> Vec<FailClosedWebhook<'_>> {
+    fail_closed_on(cluster, EVICTIONS)
+}
+
+/// Mutating ones come first, as the server calls them. One whose backends the input cannot show is left out.
+fn fail_closed_on<'a>(cluster: &'a Cluster, resources: &[&str]) -> Vec<FailClosedWebhook<'a>> {
     let mut found = Vec::new();
     for (configurations, is_mutating) in [(&cluster.mutating_webhooks, true), (&cluster.validating_webhooks, false)] {
         for webhook in configurations.iter().flat_map(|configuration| &configuration.webhooks) {
             let Some(name) = &webhook.client_config.service else { continue };
-            if webhook.failure_policy == "Ignore" || !is_on_pod_creation(webhook) {
+            if webhook.failure_policy == "Ignore" || !is_on_creation(webhook, resources) {
                 continue;
             }
             let has_its_pods = cluster.has_read(Kind::Pod) && !cluster.lacks_pods_of(&name.namespace);
@@ -66,15 +78,15 @@ pub fn refusals(
 /// Whether a webhook may change the pod before the other plugins judge it.
 pub(super) fn may_mutate(cluster: &Cluster, namespace: &str, labels: &Labels) -> bool {
     let mut webhooks = cluster.mutating_webhooks.iter().flat_map(|configuration| &configuration.webhooks);
-    webhooks.any(|webhook| is_on_pod_creation(webhook) && selects(cluster, webhook, namespace, labels))
+    webhooks.any(|webhook| is_on_creation(webhook, PODS) && selects(cluster, webhook, namespace, labels))
 }
 
-fn is_on_pod_creation(webhook: &Webhook) -> bool {
+fn is_on_creation(webhook: &Webhook, resources: &[&str]) -> bool {
     let has = |list: &[Text], wanted: &[&str]| list.iter().any(|each| wanted.contains(&each.as_str()));
     webhook.rules.iter().any(|rule| {
         has(&rule.api_groups, &["", "*"])
             && has(&rule.operations, &["CREATE", "*"])
-            && has(&rule.resources, &["pods", "*", "*/*", "pods/*"])
+            && has(&rule.resources, resources)
             && rule.scope != "Cluster"
     })
 }

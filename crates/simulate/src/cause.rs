@@ -16,7 +16,7 @@ pub enum Cause {
     QuotaHeldByTerminatingPod(Refusal),
     /// An OrderedReady StatefulSet first waits for this pod of a lower ordinal.
     WaitsForOrdinal(PodId),
-    /// It tolerates a node that is down, and lands there.
+    /// It tolerates a node that is down, and lands there. Scores decide that, and a slight difference sends it elsewhere.
     OnNodeThatIsDown,
     EvictionRefused(EvictionRefusal),
     /// This budget counts by the `/scale` of a custom resource, which may have none.
@@ -55,6 +55,7 @@ impl Cause {
             Self::EvictionRefused(EvictionRefusal::Operator { hold, .. }) => hold.is_certain(),
             Self::QuotaHeldByTerminatingPod(_)
             | Self::BudgetScaleUnknown(_)
+            | Self::OnNodeThatIsDown
             | Self::VolumeShared(_)
             | Self::UnknownOperator
             | Self::Unmodelled(_)

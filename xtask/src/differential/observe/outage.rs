@@ -1,5 +1,8 @@
 //! Lets nodes fail, and the real node controller react.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use anyhow::Result;
 use serde_json::Value;
 
@@ -10,6 +13,7 @@ use crate::differential::record::Observed;
 use crate::lab::{PATIENCE, text, wait_for};
 
 const CONTROLLERS: &str = "kube-controller-manager";
+const A_FEW_PASSES: Duration = Duration::from_secs(2);
 
 pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<String>, Observed)> {
     let is_newly_lost = |node: &str| loss.nodes.iter().any(|lost| lost == node) && !stage.failed.down.contains(node);
@@ -43,8 +47,14 @@ impl Stage {
             Ok(nodes.filter(|node| names.iter().any(|name| *name == name_of(node))).collect())
         };
         let logged = self.lab.log(CONTROLLERS).len();
-        let has_stalled =
-            || self.lab.log(CONTROLLERS).get(logged..).is_some_and(|new| new.contains("PartialDisruption"));
+        let has_stalled = || is_a_zone_partly_disrupted(self.lab.log(CONTROLLERS).get(logged..).unwrap_or_default());
+        // A zone that fails whole is partly disrupted for a moment, if its nodes are noticed in two passes.
+        let stays_stalled = || {
+            has_stalled() && {
+                std::thread::sleep(A_FEW_PASSES);
+                has_stalled()
+            }
+        };
         self.while_holding_the_scheduler(|| {
             for node in &names {
                 match loss.failure {
@@ -55,7 +65,7 @@ impl Stage {
             }
             let all_have = |effect| Ok(lost()?.iter().all(|node| failure_taint(node, effect).is_some()));
             wait_for("the nodes to fail", PATIENCE, || all_have("NoSchedule"))?;
-            wait_for("eviction to start or stall", PATIENCE, || Ok(has_stalled() || all_have("NoExecute")?))?;
+            wait_for("eviction to start or stall", PATIENCE, || Ok(all_have("NoExecute")? || stays_stalled()))?;
             self.catch_up()?;
             for node in lost()? {
                 if let Some(taint) = failure_taint(&node, "NoExecute") {
@@ -77,6 +87,13 @@ impl Stage {
     pub fn pods_on(&self, node: &str) -> Result<Vec<Value>> {
         self.lab.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName={node}"))
     }
+}
+
+/// By the last state that the node controller has logged for each zone.
+fn is_a_zone_partly_disrupted(log: &str) -> bool {
+    let states: BTreeMap<_, _> =
+        log.lines().filter_map(|line| line.split_once("zone=")?.1.split_once("newState")).collect();
+    states.values().any(|state| state.contains("PartialDisruption"))
 }
 
 fn failure_taint<'a>(node: &'a Value, effect: &str) -> Option<&'a Value> {

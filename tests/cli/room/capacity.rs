@@ -120,3 +120,11 @@ fn it_says_which_pool_must_grow() {
 fn without_pods_there_is_no_number() {
     assert_eq!(needed(&capacity(&nodes(1), "")), json!([null, null, null]));
 }
+
+#[test]
+fn new_workers_are_of_a_size_that_holds_the_pods() {
+    let sized = |name, cpu| sketch::node(name).size(cpu, "16Gi");
+    let nodes = vec![sized("cp-1", "8").control_plane(), sized("w-1", "2"), sized("w-2", "2"), sized("w-3", "8")];
+    let sketch = sketch::Sketch::default().with(nodes).with(super::app("large", "6", &["cp-1", "w-3"]));
+    assert_eq!(crate::support::run_on(&sketch, "capacity -o json").json()["goals"][0]["workersNeeded"], 1);
+}

@@ -167,3 +167,65 @@ fn what_the_model_does_not_cover_is_never_a_fit() {
     let answer = fit(&running(), &[rollout]);
     assert_eq!((&answer["fits"], each(&answer["notJudged"], "kind")), (&json!(null), vec!["Rollout".to_owned()]));
 }
+
+#[test]
+fn an_autoscaler_alone_scales_its_workload() {
+    let fits = |least| {
+        let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "old"});
+        let spec = json!({"scaleTargetRef": target, "minReplicas": least, "maxReplicas": 20});
+        let metadata = json!({"namespace": "app", "name": "old"});
+        let autoscaler = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": spec});
+        fit(&running(), &[autoscaler])["fits"].clone()
+    };
+    assert_eq!([fits(8), fits(9)], [true, false]);
+}
+
+#[test]
+fn a_hook_needs_what_is_lighter_and_room_in_each_of_its_phases() {
+    let sketch = running().with(service_account("app/default"));
+    let with_an_account_of = |weight| {
+        let mut account = service_account("app/runner");
+        account["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-install", "helm.sh/hook-weight": weight});
+        let job = hook(job("app/migrate").pod_spec(json!({"serviceAccountName": "runner"})), "pre-install");
+        fit(&sketch, &[account, job])["fits"].clone()
+    };
+    assert_eq!([with_an_account_of("-5"), with_an_account_of("5")], [true, false]);
+
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "app", "name": "db"}});
+    let reads_it = job("app/migrate").container(json!({"envFrom": [{"secretRef": {"name": "db"}}]}));
+    assert_eq!(fit(&sketch, &[secret, hook(reads_it, "pre-install")])["fits"], json!(null));
+
+    let beside_a_large_app = |events| {
+        let job = hook(job("app/migrate").requests("2", "1Gi"), events);
+        fit(&running(), &[job, manifest(app("web", "3", &["", ""]))])["fits"].clone()
+    };
+    assert_eq!([beside_a_large_app("pre-install"), beside_a_large_app("pre-install,post-install")], [true, false]);
+}
+
+#[test]
+fn a_claim_that_binds_at_once_keeps_to_its_class() {
+    let allowing = |node| {
+        let mut class = class("fast", "Immediate");
+        class["allowedTopologies"] = json!([{"matchLabelExpressions": [{"key": keys::HOSTNAME, "values": [node]}]}]);
+        let objects = [claim(json!({})), manifest(app("db", "4", &[""]).claim("data"))];
+        fit(&running().with(class), &objects)["fits"].clone()
+    };
+    assert_eq!([allowing("worker-2"), allowing("worker-1")], [true, false]);
+}
+
+#[test]
+fn what_the_server_would_refuse_does_not_fit() {
+    let mut renamed = manifest(app("old", "1", &[""]).pod_label("tier", "web"));
+    renamed["spec"]["selector"]["matchLabels"]["tier"] = "web".into();
+    assert!(fit(&running(), &[renamed])["findings"].to_string().contains("spec.selector cannot be changed"));
+
+    let balancer = sketch::service("app/old", json!({"spec": {"type": "LoadBalancer"}}));
+    let under = |most| {
+        let sketch = running().with(quota("app/team", json!({"services.loadbalancers": most})));
+        fit(&sketch, std::slice::from_ref(&balancer))["fits"].clone()
+    };
+    assert_eq!([under("1"), under("0")], [true, false]);
+
+    let for_ever = manifest(job("app/once").pod_spec(json!({"restartPolicy": null})));
+    run_with(&running(), &[for_ever], "fit change.yaml").exits(2).says("restartPolicy must be Never or OnFailure");
+}

@@ -6,7 +6,7 @@ mod trial;
 
 use std::collections::BTreeMap;
 
-use cluster::{PodId, Text, WorkloadId, WorkloadType};
+use cluster::{PodId, Taint, Text, WorkloadId, WorkloadType};
 use itertools::Itertools;
 use simulate::Cause;
 
@@ -45,7 +45,7 @@ pub fn capacity(survey: &Survey, request: &Request) -> Result<Capacity, Capacity
     let mut answer = Capacity {
         taint: (!survey.control_plane.nodes.is_empty()).then(|| taint.to_string()),
         pods_without_requests: usage::pods_without_requests(survey, survey.cluster.pod_ids()),
-        assumptions: assumptions(survey, request, scaled.is_some()),
+        assumptions: assumptions(survey, request, &taint, scaled.is_some()),
         ..Capacity::default()
     };
     if let Some(cause) = survey.why_no_pods() {
@@ -159,7 +159,7 @@ fn doubts(isolated: &simulate::scenario::isolation::Isolated) -> Vec<String> {
     by_cause.into_iter().map(|(cause, names)| format!("{}: {cause}", some_of(names))).collect()
 }
 
-fn assumptions(survey: &Survey, request: &Request, is_scaled: bool) -> Vec<String> {
+fn assumptions(survey: &Survey, request: &Request, taint: &Taint, is_scaled: bool) -> Vec<String> {
     let cluster = survey.cluster;
     let mut notes = vec![
         "Only room is judged: plan has what else the taint breaks, and outage the quorum and what waits for a lost node."
@@ -178,6 +178,19 @@ fn assumptions(survey: &Survey, request: &Request, is_scaled: bool) -> Vec<Strin
     let bare = survey.control_plane.nodes.iter().flat_map(|node| cluster.pods_on(node)).copied().filter(is_bare);
     let bare = some_of(bare.map(|pod| cluster[pod].metadata.path()));
     notes.extend((!bare.is_empty()).then(|| format!("No room is kept for pods that nothing would recreate: {bare}.")));
+    let stays = |&pod: &PodId| {
+        let id = cluster.workload_of(pod);
+        cluster[pod].is_active()
+            && simulate::withstands(&cluster[pod].spec, taint)
+            && !simulate::controllers::is_tied_to_nodes(survey.model(), id)
+            && !survey.is_add_on(&cluster[id])
+    };
+    let staying = survey.control_plane.nodes.iter().flat_map(|node| cluster.pods_on(node)).copied().filter(stays);
+    let staying = some_of(staying.map(|pod| cluster[cluster.workload_of(pod)].path()).unique());
+    notes.extend(
+        (!staying.is_empty())
+            .then(|| format!("These tolerate the taint, and are left on the control plane: {staying}.")),
+    );
     notes.extend(
         roles::autoscaler(cluster).map(|it| format!("{} may add nodes by itself, which is not modelled.", it.path())),
     );

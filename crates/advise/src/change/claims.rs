@@ -3,7 +3,10 @@
 
 use std::sync::Arc;
 
-use cluster::{Claim, Cluster, Edit, Kind, Meta, ObjectName, PersistentVolume, Record, Text};
+use cluster::{
+    Claim, Cluster, CsiSource, Edit, Kind, Meta, NodeSelector, NodeSelectorTerm, ObjectName, Operator,
+    PersistentVolume, Record, Requirement, StorageClass, Text, TopologyValues,
+};
 use simulate::filters::{class_of_new_claim, provisions};
 
 pub(super) struct Binder<'c> {
@@ -26,7 +29,7 @@ impl<'c> Binder<'c> {
         claim.status.phase = "Pending".into();
         let waits = class.is_some_and(|class| class.waits_for_a_pod()) && claim.spec.volume_name.is_empty();
         let provisioned =
-            || class.filter(|it| provisions(it) && claim.spec.volume_name.is_empty()).map(|_| volume_for(&claim));
+            || class.filter(|it| provisions(it) && claim.spec.volume_name.is_empty()).map(|it| volume_for(&claim, it));
         let mut volume = if waits { None } else { self.take_a_volume(&claim).or_else(provisioned) };
         if let Some(volume) = &mut volume {
             let Meta { namespace, name, .. } = claim.metadata.clone();
@@ -60,9 +63,18 @@ impl<'c> Binder<'c> {
     }
 }
 
-/// Which nodes will reach it is up to the provisioner, and taken to be all.
-fn volume_for(claim: &Claim) -> PersistentVolume {
+/// Which nodes will reach it is up to the provisioner, and taken to be all that its class allows.
+fn volume_for(claim: &Claim, class: &StorageClass) -> PersistentVolume {
     let mut volume = PersistentVolume::default();
+    let among =
+        |it: &TopologyValues| Requirement { key: it.key.clone(), operator: Operator::In, values: it.values.clone() };
+    let terms = class.allowed_topologies.iter().map(|term| NodeSelectorTerm {
+        match_expressions: term.match_label_expressions.iter().map(among).collect(),
+        ..NodeSelectorTerm::default()
+    });
+    volume.spec.node_affinity.required =
+        (!class.allowed_topologies.is_empty()).then(|| NodeSelector { node_selector_terms: terms.collect() });
+    volume.spec.csi = Some(Box::new(CsiSource { driver: class.provisioner.clone(), ..CsiSource::default() }));
     volume.metadata.name = format!("pvc-{}-{}", claim.metadata.namespace, claim.metadata.name).into();
     volume.spec.capacity = claim.spec.resources.requests.clone();
     volume.spec.access_modes = claim.spec.access_modes.clone();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cluster::read::manifests::Hook;
-use cluster::{Cluster, Controller, Edit, Kind, Pod, PodSpec, Record, keys};
+use cluster::{Autoscaler, Cluster, Controller, Edit, Kind, Pod, PodSpec, Record, keys};
 use simulate::scenario::change::{Change, Turn};
 
 use super::{Entry, merged_metadata};
@@ -77,6 +77,27 @@ pub(super) fn raise_to_the_autoscalers_minimum(settings: &Cluster, new: &mut Arc
     }
 }
 
+/// The controller that an autoscaler would raise to its minimum, unless `is_given` says that it has a manifest itself.
+pub(super) fn raised_by(
+    cluster: &Cluster,
+    autoscaler: &Autoscaler,
+    is_given: impl Fn(&ObjectRef) -> bool,
+    edits: &mut Vec<Edit>,
+) -> Option<Target> {
+    let (target, namespace) = (&autoscaler.spec.scale_target_ref, &autoscaler.metadata.namespace);
+    let mut controllers = cluster.workloads.iter().filter_map(|it| it.controller.as_deref());
+    let own = controllers.find(|it| {
+        target.kind == it.kind.name() && (&it.metadata.namespace, &it.metadata.name) == (namespace, &target.name)
+    })?;
+    let controller = ObjectRef::new(own.kind, &own.metadata);
+    let least =
+        autoscaler.spec.min_replicas.filter(|&it| (1..it).contains(&own.replicas()) && !is_given(&controller))?;
+    let mut raised = own.clone();
+    raised.spec.replicas = Some(least);
+    edits.push(Edit::Upsert(Record::Controller(raised.into())));
+    Some(Target { controller, has_a_new_template: false, turn: Turn::Together })
+}
+
 fn requests(spec: &PodSpec) -> Vec<cluster::ResourceList> {
     spec.containers.iter().map(|it| it.resources.requests.clone()).collect()
 }
@@ -132,7 +153,12 @@ fn refuse_immutable_fields(cluster: &Cluster, old: &Controller, new: &Controller
             .collect::<Vec<_>>()
     };
     let is_parallel = |it: &Controller| it.spec.pod_management_policy == "Parallel";
+    // The stored selector matches the stored template, so one that does not is another.
+    let selector = entry.manifest.selector.as_ref();
     match new.kind {
+        _ if selector.is_some_and(|it| !it.matches(&old.template().metadata.labels)) => {
+            entry.rejection = Some("its spec.selector cannot be changed; delete it first".to_owned());
+        }
         Kind::StatefulSet if claims(old) != claims(new) => {
             entry.rejection = Some("a StatefulSet's volumeClaimTemplates cannot be changed".to_owned());
         }

@@ -106,6 +106,7 @@ pub(crate) fn write<'m>(
 
     let (mut entries, mut targets) = (Vec::new(), Vec::<Option<Target>>::new());
     let (mut usage, mut binder) = (quota::Usage::new(cluster, &settings), claims::Binder::new(&settings));
+    let given = named.iter().map(|(_, object)| object.clone()).collect_vec();
     for (manifest, object) in named {
         let mut record = record_of(manifest, &object);
         let live = record.as_ref().and_then(|it| stored(cluster, it));
@@ -116,6 +117,12 @@ pub(crate) fn write<'m>(
         let (mut own, mut target) = (Vec::new(), None);
         match &record {
             Some(Record::PersistentVolumeClaim(claim)) if entry.is_new => own = binder.create(claim),
+            Some(Record::Autoscaler(autoscaler)) => {
+                target = controllers::raised_by(cluster, autoscaler, |it| given.contains(it), &mut own)
+            }
+            Some(Record::PriorityClass(new)) if matches!(live, Some(Record::PriorityClass(old)) if old.value != new.value) => {
+                entry.rejection = Some("a PriorityClass's value cannot be changed".to_owned())
+            }
             Some(record) if has_pods(manifest) => {
                 target = controllers::write(cluster, record, live, &mut entry, &mut own)
             }

@@ -1,7 +1,7 @@
 //! Quotas on objects and storage. Those on pods are the simulation's. Follows upstream's
 //! `pkg/quota/v1/evaluator/core/persistent_volume_claims.go`.
 
-use cluster::{ClaimSpec, Cluster, Controller, Kind, Record, Text};
+use cluster::{ClaimSpec, Cluster, Controller, Kind, Meta, Record, ServiceSpec, Text};
 use rustc_hash::FxHashMap;
 use simulate::filters::class_of_new_claim;
 
@@ -67,13 +67,34 @@ impl<'c> Usage<'c> {
         if is_new {
             self.add_new_object(record, costs);
         }
-        if let Record::Controller(own) = record {
-            self.add_claims_of_ordinals(own, costs);
+        let Meta { namespace, name, .. } = record.metadata();
+        match record {
+            Record::Controller(own) => {
+                self.add_claims_of_ordinals(own, costs);
+                if is_new && own.kind == Kind::Deployment {
+                    add(costs, "count/replicasets.apps".to_owned(), 1);
+                }
+            }
+            Record::PersistentVolumeClaim(new) if let Some(old) = self.today.claims.get(namespace, name) => {
+                let growth = size_of(&new.spec).saturating_sub(size_of(&old.spec));
+                for prefix in self.prefixes(&old.spec).filter(|_| growth > 0) {
+                    add(costs, format!("{prefix}requests.storage"), growth);
+                }
+            }
+            Record::Service(new)
+                if self.today.services.get(namespace, name).is_some_and(|old| old.spec.r#type == "ClusterIP") =>
+            {
+                add_ports(&new.spec, costs);
+            }
+            _ => {}
         }
     }
 
     fn add_new_object(&self, record: &Record, costs: &mut Costs) {
         let kind = record.kind();
+        if let Record::Service(service) = record {
+            add_ports(&service.spec, costs);
+        }
         match (record, kind.group()) {
             (Record::Pod(_), _) => {}
             (Record::PersistentVolumeClaim(claim), _) => self.add_claim(&claim.spec, costs),
@@ -94,17 +115,34 @@ impl<'c> Usage<'c> {
         }
     }
 
-    fn add_claim(&self, spec: &ClaimSpec, costs: &mut Costs) {
+    /// A quota counts claims in all, and by class.
+    fn prefixes(&self, spec: &ClaimSpec) -> impl Iterator<Item = String> {
         let class =
             class_of_new_claim(self.settings, spec).map(|it| &it.metadata.name).or(spec.storage_class_name.as_ref());
-        let size = spec.resources.requests.get("storage").map_or(0, |it| it.units());
-        for prefix in
-            class.map(|name| format!("{name}.storageclass.storage.k8s.io/")).into_iter().chain([String::new()])
-        {
+        class.map(|name| format!("{name}.storageclass.storage.k8s.io/")).into_iter().chain([String::new()])
+    }
+
+    fn add_claim(&self, spec: &ClaimSpec, costs: &mut Costs) {
+        let size = size_of(spec);
+        for prefix in self.prefixes(spec) {
             add(costs, format!("{prefix}persistentvolumeclaims"), 1);
             add(costs, format!("{prefix}requests.storage"), size);
         }
         add(costs, "count/persistentvolumeclaims".to_owned(), 1);
+    }
+}
+
+fn size_of(claim: &ClaimSpec) -> i64 {
+    claim.resources.requests.get("storage").map_or(0, |it| it.units())
+}
+
+/// A balancer is taken to have node ports, as it does by default.
+fn add_ports(service: &ServiceSpec, costs: &mut Costs) {
+    if service.r#type == "LoadBalancer" {
+        add(costs, "services.loadbalancers".to_owned(), 1);
+    }
+    if matches!(service.r#type.as_str(), "LoadBalancer" | "NodePort") {
+        add(costs, "services.nodeports".to_owned(), service.ports.len() as i64);
     }
 }
 

@@ -1,11 +1,12 @@
 //! Turns what was played into each workload's outcome, and says why.
 
+use cluster::read::manifests::Hook;
 use cluster::{Kind, WorkloadId, WorkloadType};
 use itertools::Itertools;
 use simulate::controllers::deployment::surge_and_unavailable;
 use simulate::controllers::volume_attachment::attaches_to_one_node;
 use simulate::filters::{self, Doubt, Reason};
-use simulate::scenario::change::{Change, Fate, Turn};
+use simulate::scenario::change::{Change, Fate};
 use simulate::{Cause, PodToSchedule, Stuck, TemplateFix};
 
 use super::{Code, Judge, Outcome, Prospect};
@@ -153,6 +154,9 @@ impl Judge<'_, '_> {
                 "let an old pod go first, with maxUnavailable: 1, or add a worker (--add-node count=1 tries that)"
                     .to_owned()
             }
+            _ if lacks_room && template.only_node.is_some() => {
+                "request less, free room on that node, or give it a priority with which it preempts".to_owned()
+            }
             _ if lacks_room => "request less, or add workers (--add-node count=1 tries one)".to_owned(),
             _ => return None,
         };
@@ -165,24 +169,41 @@ impl Judge<'_, '_> {
 
     /// An early hook runs before the chart's other objects exist.
     fn comes_too_early(&self, entry: &Entry, change: &Change) -> Option<Objection> {
-        let spec =
-            self.after.cluster.spec_of(&self.after.cluster[change.id]).filter(|_| change.turn == Turn::Before)?;
+        let is_early = |it: &Entry| matches!(it.manifest.hook, Some(Hook::Before | Hook::BeforeAndAfter));
+        let spec = self.after.cluster.spec_of(&self.after.cluster[change.id]).filter(|_| is_early(entry))?;
+        // ConfigMaps and Secrets are not read. They are likely to be new where every workload is.
+        let is_an_install = self.entries.iter().filter(|it| it.change.is_some()).all(|it| it.is_new);
+        let is_configuration = |other: &Entry| {
+            entry
+                .manifest
+                .configuration
+                .iter()
+                .any(|(kind, name)| other.object.kind == *kind && other.object.name == *name)
+        };
         let is_needed = |other: &&Entry| match other.manifest.record.as_ref().map(|it| it.kind()) {
+            _ if is_configuration(other) => is_an_install,
             Some(kind) if !self.today.cluster.has_read(kind) => false,
             Some(Kind::ServiceAccount) => {
                 other.object.name == spec.service_account_name && other.object.name != "default"
             }
             Some(Kind::PersistentVolumeClaim) => spec.claim_names().contains(&other.object.name),
+            Some(Kind::PriorityClass) => other.object.name == spec.priority_class_name,
+            Some(Kind::RuntimeClass) => other.object.name == spec.runtime_class_name,
             _ => false,
         };
-        let later = self
-            .entries
-            .iter()
-            .filter(|it| it.is_new && it.manifest.hook.is_none() && it.object.namespace == entry.object.namespace);
-        let ObjectRef { kind, name, .. } = &later.into_iter().find(is_needed)?.object;
+        let comes_later = |it: &&Entry| {
+            it.is_new
+                && (!is_early(it) || it.manifest.hook_weight > entry.manifest.hook_weight)
+                && (it.object.namespace.is_empty() || it.object.namespace == entry.object.namespace)
+        };
+        let later = self.entries.iter().filter(comes_later).filter(is_needed).min_by_key(|it| is_configuration(it))?;
+        let (ObjectRef { kind, name, .. }, is_certain) = (&later.object, !is_configuration(later));
+        let unless = if is_certain { "" } else { ", unless it exists already" };
         Some(Objection {
-            is_certain: true,
-            reason: format!("the hook would never finish: it needs {kind} {name}, which is created only after it"),
+            is_certain,
+            reason: format!(
+                "the hook would never finish: it needs {kind} {name}, which is created only after it{unless}"
+            ),
             fix: Some(format!("make {kind} {name} a hook too, with a lower weight")),
         })
     }

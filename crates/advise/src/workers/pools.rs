@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use cluster::{Cluster, NodeId, NodeSet, Text, WorkloadType, keys};
+use cluster::{Cluster, NodeId, NodeSet, PodId, Text, WorkloadType, keys};
 use itertools::Itertools;
 use simulate::Resources;
 
@@ -15,7 +15,7 @@ pub(crate) struct Pool {
     /// What sets it apart from the other pools.
     pub name: String,
     pub nodes: NodeSet,
-    /// One of its commonest size. Where there is no worker, it is a control-plane node.
+    /// One of its commonest size, among those that hold the largest pods of the control plane. Where there is no worker, it is a control-plane node.
     pub like: NodeId,
 }
 
@@ -51,7 +51,7 @@ impl Pools {
             } else {
                 "other workers".into()
             };
-            let Some((alike, like)) = commonest(cluster, nodes.iter().copied()) else { continue };
+            let Some((alike, like)) = commonest(cluster, large_enough(survey, nodes).into_iter()) else { continue };
             pools.push((
                 (!taints.is_empty(), Reverse(alike), like),
                 Pool { name, nodes: nodes.iter().copied().collect(), like },
@@ -78,6 +78,20 @@ fn selected_keys(cluster: &Cluster) -> BTreeSet<&Text> {
     }
     keys.retain(|key| ![keys::HOSTNAME, keys::ZONE, keys::BETA_ZONE].contains(&key.as_str()));
     keys
+}
+
+/// Those of a pool's nodes that are too small for the fewest of the pods that may have to leave the control plane.
+fn large_enough(survey: &Survey, nodes: &[NodeId]) -> Vec<NodeId> {
+    let (cluster, model) = (survey.cluster, survey.model());
+    let may_leave = |&&pod: &&PodId| {
+        cluster[pod].is_active() && !simulate::controllers::is_tied_to_nodes(model, cluster.workload_of(pod))
+    };
+    let pods = survey.control_plane.nodes.iter().flat_map(|node| cluster.pods_on(node)).filter(may_leave);
+    let requests = pods.map(|&pod| model.requests(pod)).dedup().collect_vec();
+    nodes
+        .iter()
+        .copied()
+        .min_set_by_key(|&node| requests.iter().filter(|it| !it.fits_in(model.allocatable(node))).count())
 }
 
 /// The first node of the commonest size, and how many have that. Equal machines differ by a little memory.

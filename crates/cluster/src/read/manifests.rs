@@ -10,14 +10,16 @@ use serde_json::value::RawValue;
 use super::error::{Cause, Fault, Limit};
 use super::item::{fault_in, kept_kind};
 use super::transcode::Anchors;
+use super::validation::{fault_of, selector_of};
 use super::window::lines_in;
 use super::{ReadError, encoding, folder, limits, names, parse, scan};
-use crate::{Controller, Kind, LabelSelector, Labels, PodSpec, Pool, Record, Text};
+use crate::{Kind, LabelSelector, Labels, Pool, Record, Text};
 
 /// Manifests are read whole, and a chart's output is a few MiB at most.
 const MOST_BYTES: usize = 8 * limits::OBJECT_BYTES;
 /// What `helm template` writes before each document.
 const HELM_SOURCE: &str = "# Source: ";
+const HOOK_WEIGHTS: [&str; 2] = ["helm.sh/hook-weight", "argocd.argoproj.io/sync-wave"];
 
 #[derive(Clone, Debug)]
 pub struct Manifest {
@@ -31,6 +33,12 @@ pub struct Manifest {
     /// The chart's file from which Helm rendered it.
     pub template: Option<String>,
     pub hook: Option<Hook>,
+    /// Of two hooks of one phase, the lighter comes first.
+    pub hook_weight: i64,
+    /// That of a Deployment or its kin, which its record leaves out.
+    pub selector: Option<LabelSelector>,
+    /// The ConfigMaps and Secrets that it needs, by kind and name.
+    pub configuration: Vec<(&'static str, Text)>,
     /// `None` for a kind that we do not keep.
     pub record: Option<Record>,
     /// Whether an object of such a kind evidently stands for pods.
@@ -41,6 +49,7 @@ pub struct Manifest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hook {
     Before,
+    BeforeAndAfter,
     /// That includes tests, and the hooks of a rollback or a deletion.
     After,
 }
@@ -152,11 +161,15 @@ impl File<'_> {
         }
         let decode = |kind| Record::decode(kind, json, &self.pool).map_err(|it| fault_in(kind, json, first_line, &it));
         let record = known.map(decode).transpose()?.flatten();
-        if let Some(fault) = record.as_ref().and_then(|record| fault_of(record, &api_version, json)) {
+        let object: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
+        if let Some(fault) = record.as_ref().and_then(|record| fault_of(record, &api_version, &object)) {
             return Err(named(invalid(fault)));
         }
         self.manifests.push(Manifest {
-            has_a_pod_template: known.is_none() && has_a_pod_template(json),
+            has_a_pod_template: known.is_none() && object.pointer("/spec/template/spec/containers").is_some(),
+            selector: selector_of(&object).filter(|_| known.is_some_and(|kind| kind.group() == "apps")),
+            configuration: configuration(&object["spec"]),
+            hook_weight: HOOK_WEIGHTS.iter().find_map(|key| metadata.annotations.get(key)?.parse().ok()).unwrap_or(0),
             hook: hook(&metadata.annotations),
             api_version,
             kind,
@@ -234,60 +247,28 @@ fn has_helm_actions(text: &[u8]) -> bool {
 fn hook(annotations: &Labels) -> Option<Hook> {
     let events = annotations.get("helm.sh/hook").or_else(|| annotations.get("argocd.argoproj.io/hook"))?;
     let is_early = |event: &str| matches!(event.trim(), "pre-install" | "pre-upgrade" | "PreSync");
-    Some(if events.split(',').any(is_early) { Hook::Before } else { Hook::After })
-}
-
-fn has_a_pod_template(json: &[u8]) -> bool {
-    let object: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
-    object.pointer("/spec/template/spec/containers").is_some()
-}
-
-/// The commonest reasons for which an API server refuses a workload.
-fn fault_of(record: &Record, api_version: &str, json: &[u8]) -> Option<String> {
-    let kind = record.kind();
-    match record {
-        Record::Controller(_) | Record::PodDisruptionBudget(_) if api_version != kind.api_version() => {
-            Some(format!("{api_version} is not served: write apiVersion: {}", kind.api_version()))
-        }
-        Record::Controller(own) => fault_of_spec(&own.template().spec).or_else(|| fault_of_selector(own, json)),
-        Record::Pod(pod) => fault_of_spec(&pod.spec),
-        _ => None,
-    }
-}
-
-fn fault_of_spec(spec: &PodSpec) -> Option<String> {
-    if spec.containers.is_empty() {
-        return Some("its pods have no container".to_owned());
-    }
-    spec.all_containers().find_map(|container| {
-        let (name, resources) = (&container.name, &container.resources);
-        resources.requests.iter().find_map(|(resource, request)| match resources.limits.get(resource) {
-            _ if request.millis() < 0 => Some(format!("container {name} requests less than no {resource}")),
-            Some(limit) if limit < request => Some(format!("container {name} requests more {resource} than its limit")),
-            _ => None,
-        })
+    let is_late = |event: &str| matches!(event.trim(), "post-install" | "post-upgrade" | "PostSync");
+    Some(match (events.split(',').any(is_early), events.split(',').any(is_late)) {
+        (true, true) => Hook::BeforeAndAfter,
+        (true, false) => Hook::Before,
+        (false, _) => Hook::After,
     })
 }
 
-fn fault_of_selector(controller: &Controller, json: &[u8]) -> Option<String> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Object {
-        spec: Spec,
+/// The ConfigMaps and Secrets that a spec names and cannot do without.
+fn configuration(spec: &serde_json::Value) -> Vec<(&'static str, Text)> {
+    let mut found: Vec<_> = spec.as_array().into_iter().flatten().flat_map(configuration).collect();
+    for (key, value) in spec.as_object().into_iter().flatten() {
+        let (kind, name) = match key.as_str() {
+            "configMap" | "configMapRef" | "configMapKeyRef" => ("ConfigMap", &value["name"]),
+            "secretRef" | "secretKeyRef" => ("Secret", &value["name"]),
+            "secret" => ("Secret", value.get("secretName").unwrap_or(&value["name"])),
+            _ => {
+                found.extend(configuration(value));
+                continue;
+            }
+        };
+        found.extend(name.as_str().filter(|_| value["optional"] != true).map(|name| (kind, name.into())));
     }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        selector: Option<LabelSelector>,
-    }
-    if controller.kind.group() != "apps" {
-        return None;
-    }
-    let labels = &controller.template().metadata.labels;
-    match parse::<Object>(json).ok()?.spec.selector {
-        None => Some("it has no spec.selector".to_owned()),
-        Some(selector) => {
-            (!selector.matches(labels)).then(|| "its selector does not match its template's labels".to_owned())
-        }
-    }
+    found
 }

@@ -21,6 +21,7 @@ pub mod manifests;
 mod names;
 mod scan;
 mod transcode;
+mod validation;
 mod window;
 mod yaml;
 

@@ -17,7 +17,9 @@ pub fn message(refusal: &Refusal, namespace: &str) -> String {
         Refusal::RuntimeSelectorConflict { class, key } => {
             format!("the pod's nodeSelector and that of RuntimeClass {class} want different values of {key}")
         }
-        Refusal::OverheadConflict => "the pod sets an overhead other than its RuntimeClass gives".to_owned(),
+        Refusal::OverheadConflict | Refusal::OverheadWithoutAClass => {
+            "the pod sets an overhead other than its RuntimeClass gives".to_owned()
+        }
         Refusal::InvalidDefault { container, resource, amount, ceiling, .. } => {
             let (amount, ceiling) = (quantity(resource, *amount), quantity(resource, *ceiling));
             match container {
@@ -75,7 +77,9 @@ pub fn remedy(refusal: &Refusal, namespace: &str) -> String {
         }
         Refusal::NoRuntimeClass(name) => format!("correct runtimeClassName, or create RuntimeClass {name}"),
         Refusal::RuntimeSelectorConflict { key, .. } => format!("drop {key} from the pod's nodeSelector"),
-        Refusal::OverheadConflict => "drop overhead from the template, and leave it to the RuntimeClass".to_owned(),
+        Refusal::OverheadConflict | Refusal::OverheadWithoutAClass => {
+            "drop overhead from the template, and leave it to the RuntimeClass".to_owned()
+        }
         Refusal::InvalidDefault { container: Some(name), resource, amount, .. } => {
             format!("give container {name} a {resource} limit of at least {}", quantity(resource, *amount))
         }

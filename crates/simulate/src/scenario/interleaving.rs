@@ -28,6 +28,8 @@ pub struct Interleaving {
     pub(super) pending_first: bool,
     /// A Deployment's old pods stop one by one, and not as many at once as its strategy allows.
     pub(super) rolls_gradually: bool,
+    /// The quota controller has stopped counting the pods that are stuck Terminating, so their replacements compete too.
+    pub(super) quota_has_resynced: bool,
     /// Each evicted pod is replaced before the next is evicted.
     pub(super) evicts_one_by_one: bool,
 }
@@ -65,6 +67,7 @@ impl Interleaving {
             arrival,
             jobs_last: is_even,
             pending_first: is_even,
+            quota_has_resynced: number % 3 == 1,
             rolls_gradually: number % 4 >= 2,
             evicts_one_by_one: number % 3 == 2,
         }
@@ -163,7 +166,7 @@ pub(super) fn plays_of_an_upgrade(pods: usize) -> usize {
 /// In how many orders each fix is tried before it is offered, where the plan touches so many workloads. A fix that is
 /// chosen gets the whole search.
 pub(super) fn orders_of_a_fix(workloads: usize) -> usize {
-    if workloads > 200 { ENOUGH_ORDERS / 2 } else { ENOUGH_ORDERS }
+    (1000 / workloads.max(1)).clamp(2, ENOUGH_ORDERS)
 }
 
 /// The most orders in which each drain of such an upgrade is explored.

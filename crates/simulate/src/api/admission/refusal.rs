@@ -41,6 +41,8 @@ pub enum Refusal {
         violations: Vec<Violation>,
         is_certain: bool,
     },
+    /// The template sets `overhead`, and its class gives none.
+    OverheadWithoutAClass,
     /// A fail-closed webhook that has no ready backend.
     WebhookDown {
         name: Text,
@@ -67,7 +69,10 @@ impl Refusal {
             Self::NamespaceTerminating => "NamespaceLifecycle",
             Self::NoServiceAccount(_) => "ServiceAccount",
             Self::NoPriorityClass(_) | Self::PriorityConflict { .. } => "Priority",
-            Self::NoRuntimeClass(_) | Self::RuntimeSelectorConflict { .. } | Self::OverheadConflict => "RuntimeClass",
+            Self::NoRuntimeClass(_)
+            | Self::RuntimeSelectorConflict { .. }
+            | Self::OverheadConflict
+            | Self::OverheadWithoutAClass => "RuntimeClass",
             Self::InvalidDefault { .. } | Self::OutOfRange { .. } => "LimitRanger",
             Self::PodSecurity { .. } => "PodSecurity",
             Self::WebhookDown { is_mutating: true, .. } => "MutatingAdmissionWebhook",

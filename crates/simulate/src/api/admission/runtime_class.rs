@@ -24,8 +24,10 @@ pub(super) fn refusals(cluster: &Cluster, spec: &PodSpec) -> Vec<Refusal> {
             refusals.push(Refusal::RuntimeSelectorConflict { class: name.clone(), key: key.clone() });
         }
     }
-    if !spec.overhead.is_empty() && class.is_none_or(|class| class.overhead.pod_fixed != spec.overhead) {
-        refusals.push(Refusal::OverheadConflict);
+    match class.map(|class| &class.overhead.pod_fixed).filter(|given| !given.is_empty()) {
+        _ if spec.overhead.is_empty() => {}
+        None => refusals.push(Refusal::OverheadWithoutAClass),
+        Some(given) => refusals.extend((*given != spec.overhead).then_some(Refusal::OverheadConflict)),
     }
     refusals
 }

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use super::pending_pods::waiting_pods;
 use super::trace::Trace;
 use super::{Action, Interleaving, Pods};
+use crate::cause::Cause;
 use crate::controllers::creation::{may_create, webhook_refusal};
 use crate::controllers::taint_eviction::must_leave;
 use crate::controllers::{self, Removal, Replacement, daemon_set, job};
@@ -233,7 +234,11 @@ impl<'r, 'm> Run<'r, 'm> {
         }
         for waiting in wanted {
             let is_job = matches!(cluster[waiting.template.workload].r#type, WorkloadType::Job | WorkloadType::CronJob);
-            if (holds_jobs_back && is_job && waiting.replaces.is_some()) || may_create(self.world, &waiting).is_err() {
+            let holds =
+                |cause| !(self.order.quota_has_resynced && matches!(cause, Cause::QuotaHeldByTerminatingPod(_)));
+            if (holds_jobs_back && is_job && waiting.replaces.is_some())
+                || may_create(self.world, &waiting).is_err_and(holds)
+            {
                 self.waiting.wanted.push(waiting);
             } else {
                 self.world.charge_pending(&waiting.template, true);

@@ -51,12 +51,17 @@ impl Source {
 
     /// Files must hold a Node: without one, every answer would be "all fine".
     pub fn load(&self) -> Result<Loaded> {
-        self.load_with(false, |cluster| !cluster.nodes.is_empty())
+        self.load_with(Extras::None, |cluster| !cluster.nodes.is_empty())
     }
 
-    /// The same, with what metrics-server has where the cluster is live. A dump's metrics are always read.
+    /// The same, with the Leases of the control plane's leaders where the cluster is live.
+    pub fn load_with_leaders(&self) -> Result<Loaded> {
+        self.load_with(Extras::Leaders, |cluster| !cluster.nodes.is_empty())
+    }
+
+    /// The same, with what metrics-server has too. A dump's Leases and metrics are always read.
     pub fn load_with_metrics(&self) -> Result<Loaded> {
-        self.load_with(true, |cluster| !cluster.nodes.is_empty())
+        self.load_with(Extras::LeadersAndMetrics, |cluster| !cluster.nodes.is_empty())
     }
 
     /// The value of `-n`.
@@ -66,7 +71,7 @@ impl Source {
 
     /// For `quorum`, to which a kOps Cluster spec is as good as nodes.
     pub fn load_nodes_or_kops_spec(&self) -> Result<Loaded> {
-        self.load_with(false, |cluster| !cluster.nodes.is_empty() || !cluster.kops_clusters.is_empty())
+        self.load_with(Extras::None, |cluster| !cluster.nodes.is_empty() || !cluster.kops_clusters.is_empty())
     }
 
     /// For the commands that write. It sends nothing yet.
@@ -83,7 +88,7 @@ impl Source {
         pairs.chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned())).collect()
     }
 
-    fn load_with(&self, wants_metrics: bool, is_enough: impl Fn(&Cluster) -> bool) -> Result<Loaded> {
+    fn load_with(&self, extras: Extras, is_enough: impl Fn(&Cluster) -> bool) -> Result<Loaded> {
         let chosen = [self.demo, !self.files.is_empty(), self.kubectl.names_a_cluster()];
         ensure!(
             chosen.iter().filter(|&&is_chosen| is_chosen).count() <= 1,
@@ -95,7 +100,7 @@ impl Source {
             let connection = self.connect().map_err(with_other_sources)?;
             let cluster = read_live(&connection)?;
             (
-                if wants_metrics { with_metrics(cluster, &connection)? } else { cluster },
+                with_extras(cluster, extras, &connection)?,
                 connection.name(),
                 Some(connection.namespace),
             )
@@ -125,13 +130,23 @@ pub fn read_live(connection: &Connection) -> Result<Cluster> {
     progress::during(status, || block_on(connection.read_cluster_counting(&objects)))
 }
 
-fn with_metrics(cluster: Cluster, connection: &Connection) -> Result<Cluster> {
-    let metrics = block_on(async { anyhow::Ok(connection.read_metrics().await) })?;
-    Ok(if metrics.is_empty() {
-        cluster
-    } else {
-        Cluster::new([cluster.records(), &metrics].concat(), cluster.coverage)
-    })
+/// What only some commands read from a live cluster.
+#[derive(Clone, Copy)]
+enum Extras {
+    None,
+    Leaders,
+    LeadersAndMetrics,
+}
+
+fn with_extras(cluster: Cluster, extras: Extras, connection: &Connection) -> Result<Cluster> {
+    let more = block_on(async {
+        anyhow::Ok(match extras {
+            Extras::None => Vec::new(),
+            Extras::Leaders => connection.read_leaders().await,
+            Extras::LeadersAndMetrics => [connection.read_leaders().await, connection.read_metrics().await].concat(),
+        })
+    })?;
+    Ok(if more.is_empty() { cluster } else { Cluster::new([cluster.records(), &more].concat(), cluster.coverage) })
 }
 
 fn read_files(paths: &[PathBuf]) -> Result<Cluster> {

@@ -12,6 +12,7 @@ use super::plan::PlanFlags;
 use super::quorum::VoterFlags;
 use crate::cli::Globals;
 use crate::output::Document;
+use crate::source::Source;
 use crate::{Answer, progress, text};
 
 /// Say what happens if nodes are lost together; with none named, each node and zone in turn
@@ -105,7 +106,7 @@ impl Args {
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     ensure!(args.isolated || args.plan.as_typed().is_empty(), "the plan's flags have an effect only with --isolated");
     let (policy, plan_request) = args.plan.over(globals.load_policy()?);
-    let source = globals.load(&policy)?;
+    let source = globals.load_from(Source::load_with_leaders, &policy)?;
     let survey = Survey::new(&source.cluster, &policy);
     let isolated = match args.isolated.then(|| plan::plan_with_result(&survey, &plan_request)).transpose()? {
         Some((plan, Some(cluster))) => Some((premise(&plan), cluster)),

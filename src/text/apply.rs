@@ -23,6 +23,7 @@ pub fn proposal(page: &mut Page, survey: &Survey, source: &str, plan: &Plan) {
     super::plan::steps(page, plan);
     let rows = lost_by_fixes(survey.cluster, plan).map(|(workload, names)| vec![workload.path(), some_of(names)]);
     section(page, "A fix's restart also loses these emptyDir volumes:", rows.collect());
+    super::workers::warnings(page, &plan.warnings);
     page.gap();
 }
 

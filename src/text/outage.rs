@@ -125,7 +125,7 @@ fn scenario(page: &mut Page, scenario: &Scenario, knows_workloads: bool) {
     page.styled(Tone::Strong, "TIMELINE");
     page.table(
         "  ",
-        &scenario.timeline.iter().map(|it| vec![duration(it.after_seconds), it.event.clone()]).collect_vec(),
+        &scenario.timeline.iter().map(|it| vec![it.when(), it.event.clone()]).collect_vec(),
     );
 }
 

@@ -1,4 +1,4 @@
-//! The advice and the warnings about room, which several answers share.
+//! The advice about room, and the warnings, which several answers share.
 
 use advise::Warning;
 use advise::words::{count, shell_word, some_of};

@@ -12,6 +12,7 @@ pub mod control_plane;
 pub mod controller;
 pub mod distribution;
 pub mod drain;
+mod eviction;
 pub mod explain;
 pub mod export;
 pub mod fit;

@@ -18,4 +18,12 @@ pub enum WarningCode {
     AutoscalerCeiling,
     /// By their metrics, the pods would use more than some workers have.
     WorkersOverloaded,
+    /// Requests fail while a workload that is restarted has no ready pod.
+    NoSurge,
+    /// Requests to a node's own port fail while the pod that holds it is replaced.
+    HostPort,
+    /// A new pod gets requests before it listens.
+    NoReadinessProbe,
+    /// An old pod stops while requests still reach it.
+    NoPreStopPause,
 }

@@ -21,6 +21,8 @@ pub struct Coverage {
     pub server_version: Option<Text>,
     /// Whether it is a snapshot that kept no security contexts, accounts or deadlines, so that unset means unknown.
     pub lacks_admission_fields: bool,
+    /// Whether it is a snapshot that kept no readiness probes or preStop hooks.
+    pub lacks_probes: bool,
     /// What has been laid over the source, and is not so in the real cluster, in words.
     pub supposed: Vec<Text>,
 }

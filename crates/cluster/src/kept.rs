@@ -53,6 +53,9 @@ const FLAGS: &[&str] = &[
     "--large-cluster-size-threshold",
     "--unhealthy-zone-threshold",
     "--disable-force-detach-on-timeout",
+    "--leader-elect-lease-duration",
+    "--leader-elect-retry-period",
+    "--eviction-hard",
     "--ignore-exclude-lb",
     "--node-taint",
     "--register-with-taints",
@@ -68,6 +71,9 @@ const BARE_FLAGS: &[&str] = &["--datastore-endpoint", "--server"];
 
 /// k3s and RKE2 flags that carry a component's flag, as in `--kube-apiserver-arg name=value`.
 const PASSING_FLAGS: &[&str] = &["--kube-apiserver-arg", "--kube-controller-manager-arg", "--kubelet-arg"];
+
+/// Its flags have the names of the controller manager's, so each is kept behind it: `--kube-scheduler-arg=name=value`.
+pub const SCHEDULER_FLAG: &str = "--kube-scheduler-arg";
 
 /// kube-vip's settings. They are dropped from any other container.
 const VARIABLES: &[&str] = &[
@@ -192,9 +198,10 @@ fn flags_among<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Text> {
         let mut value = || value.or_else(|| words.next_if(|next| !next.starts_with('-')));
         if BARE_FLAGS.contains(&name) {
             kept.push(name.into());
-        } else if PASSING_FLAGS.contains(&name) {
+        } else if PASSING_FLAGS.contains(&name) || name == SCHEDULER_FLAG {
             let passed = format!("--{}", value().unwrap_or_default().trim_start_matches('-'));
-            kept.extend(flags_among([passed.as_str()].into_iter()));
+            let placed = |flag: Text| if name == SCHEDULER_FLAG { format!("{name}={}", &flag[2..]).into() } else { flag };
+            kept.extend(flags_among([passed.as_str()].into_iter()).into_iter().map(placed));
         } else if FLAGS.contains(&name) {
             kept.push(value().map_or(name.into(), |value| format!("{name}={}", without_logins(value)).into()));
         }
@@ -225,7 +232,8 @@ mod tests {
     #[test]
     fn only_listed_flags_survive_and_keeping_them_twice_changes_nothing() {
         let line = "server --token hunter2 --node-taint a=b:NoSchedule --cluster-init --datastore-endpoint db://u:p@h \
-                    --etcd-servers=https://u:p@h:2379 --kube-controller-manager-arg node-monitor-grace-period=20s";
+                    --etcd-servers=https://u:p@h:2379 --kube-controller-manager-arg node-monitor-grace-period=20s \
+                    --kube-scheduler-arg leader-elect-lease-duration=9s --kube-scheduler-arg token=hunter2";
         let kept = flags_among(line.split_whitespace());
         let expected = [
             "--node-taint=a=b:NoSchedule",
@@ -233,6 +241,7 @@ mod tests {
             "--datastore-endpoint",
             "--etcd-servers=https://h:2379",
             "--node-monitor-grace-period=20s",
+            "--kube-scheduler-arg=leader-elect-lease-duration=9s",
         ];
         assert_eq!(kept, expected);
         assert_eq!(flags_among(kept.iter().map(Text::as_str)), expected);

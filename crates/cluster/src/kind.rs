@@ -15,7 +15,7 @@ pub enum Listing {
     Optional,
     /// Optional, and served only where an add-on is installed. A server that answers 404 has none.
     AddOn,
-    /// Of ConfigMaps only the journal is read, of Leases only Cilium's, and kOps specs are only files.
+    /// Of ConfigMaps only the journal is read, of Leases only a few, and kOps specs are only files.
     Unlisted,
 }
 

@@ -23,6 +23,9 @@ struct Stamp {
     /// The first snapshots of this format lack the key, and those fields.
     #[serde(default)]
     has_admission_fields: bool,
+    /// Likewise for readiness probes and preStop hooks.
+    #[serde(default)]
+    has_probes: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +50,7 @@ pub(crate) fn coverage(stamp: &Value) -> Result<Coverage, SnapshotError> {
         refused: kinds(&stamp.kinds_refused),
         server_version: stamp.server_version,
         lacks_admission_fields: !stamp.has_admission_fields,
+        lacks_probes: !stamp.has_probes,
         supposed: Vec::new(),
     })
 }
@@ -76,6 +80,7 @@ impl Stamp {
             kinds_read: names(&coverage.read),
             kinds_refused: names(&coverage.refused),
             has_admission_fields: !coverage.lacks_admission_fields,
+            has_probes: !coverage.lacks_probes,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cluster::read::ListPage;
-use cluster::{Cluster, ConfigMap, Coverage, Kind, Listing, Pool, Record, Text};
+use cluster::{Cluster, ConfigMap, Coverage, Kind, Lease, Listing, Pool, Record, Text};
 use futures::future::{join, join_all};
 use http::Method;
 
@@ -82,6 +82,16 @@ impl Connection {
             ListPage::decode(kind, &json, &Pool::default()).ok().map(|page| page.records)
         };
         join_all([Kind::NodeMetrics, Kind::PodMetrics].map(read)).await.into_iter().flatten().flatten().collect()
+    }
+
+    /// Who leads the controller manager and the scheduler. An answer can do without, so each is asked for only once.
+    pub async fn read_leaders(&self) -> Vec<Record> {
+        let read = |name| async move {
+            let json = self.get_once(&format!("{}/{name}", collection_path(Kind::Lease, "kube-system"))).await?;
+            // It is renewed every few seconds, which would make any two snapshots differ.
+            Some(Record::decode(Kind::Lease, &json, &Pool::default()).ok()??.without_version())
+        };
+        join_all(Lease::OF_LEADERS.map(read)).await.into_iter().flatten().collect()
     }
 
     /// `None` if the server keeps it from this user.

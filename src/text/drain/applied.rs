@@ -32,6 +32,7 @@ pub fn proposal(page: &mut Page, survey: &Survey, source: &str, plan: &MovePlan)
     traffic::losses(page, &plan.traffic);
     page.gap();
     scenario::losses(page, &plan.workloads);
+    crate::text::workers::warnings(page, &plan.traffic_warnings);
     page.gap();
     page.styled(Tone::Strong, "STEPS");
     let cordon = (!plan.cordons.is_empty()).then(|| format!("cordon {}", plan.cordons.iter().format(", ")));

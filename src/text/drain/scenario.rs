@@ -64,6 +64,7 @@ pub fn in_full(page: &mut Page, scenario: &Scenario) {
     traffic::losses(page, &scenario.traffic);
     page.gap();
     losses(page, &scenario.workloads);
+    crate::text::workers::warnings(page, &scenario.warnings);
     if !scenario.kubectl_flags.is_empty() {
         page.line(format!("kubectl drain refuses to start without: {}", scenario.kubectl_flags.join(" ")));
     }

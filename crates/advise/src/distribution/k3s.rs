@@ -14,6 +14,7 @@ pub const PROFILE: Profile = Profile {
     undone_by: "A server that is replaced, or that registers again, comes back without the taint unless node-taint \
                 has it. Restarts and upgrades keep it.",
     reservations: "kube-reserved and system-reserved under kubelet-arg in /etc/rancher/k3s/config.yaml",
+    disk_thresholds: &[("nodefs.available", "5%"), ("imagefs.available", "5%")],
     configured_taints,
     reverter: k3s_charts::reverter,
     ..unknown::PROFILE

@@ -3,7 +3,7 @@
 use cluster::{Cluster, Workload, keys};
 
 use super::reverter::is_system;
-use super::{Profile, RunsAs, signs, unknown};
+use super::{Election, Profile, RunsAs, signs, unknown};
 
 pub const PROFILE: Profile = Profile {
     name: "microk8s",
@@ -14,6 +14,8 @@ pub const PROFILE: Profile = Profile {
     undone_by: "A node that leaves and joins again, or a new one, comes without the taint. Restarts and snap \
                 refreshes keep it.",
     reservations: "--kube-reserved and --system-reserved in /var/snap/microk8s/current/args/kubelet",
+    disk_thresholds: &[("nodefs.available", "1Gi"), ("imagefs.available", "1Gi")],
+    elections: [Election { lease_seconds: 60, retry_seconds: 2 }; 2],
     add_on_namespaces: &["ingress", "container-registry"],
     reverter,
     ..unknown::PROFILE

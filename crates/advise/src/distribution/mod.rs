@@ -74,11 +74,22 @@ pub(crate) struct Profile {
     side_effect: fn(&Cluster, &NodeSet) -> Option<String>,
     undone_by: &'static str,
     reservations: &'static str,
+    /// Its kubelets' hard eviction thresholds for disks.
+    disk_thresholds: &'static [(&'static str, &'static str)],
+    /// Those of the controller manager and of the scheduler.
+    elections: [Election; 2],
     configured_taints: fn(&Node) -> ConfiguredTaints,
     /// The namespaces of its add-ons, beyond those common to all.
     add_on_namespaces: &'static [&'static str],
     /// When the distribution reverts a patch of this workload, and where the change belongs instead.
     reverter: fn(&Cluster, &Workload) -> Option<String>,
+}
+
+/// How a component elects its leader.
+#[derive(Clone, Copy)]
+pub(crate) struct Election {
+    pub lease_seconds: u64,
+    pub retry_seconds: u64,
 }
 
 /// How the control plane runs.
@@ -187,6 +198,15 @@ impl Distribution {
     /// What would undo a taint that was set with kubectl, in whole sentences.
     pub fn undone_by(self) -> &'static str {
         self.profile().undone_by
+    }
+
+    pub(crate) fn disk_thresholds(self) -> &'static [(&'static str, &'static str)] {
+        self.profile().disk_thresholds
+    }
+
+    /// The defaults, in the order of [`cluster::Lease::OF_LEADERS`].
+    pub(crate) fn elections(self) -> [Election; 2] {
+        self.profile().elections
     }
 
     /// Where resources are reserved, as a phrase that can follow "set".

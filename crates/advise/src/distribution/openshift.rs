@@ -2,7 +2,7 @@
 
 use cluster::{Cluster, NodeSet, Workload, keys};
 
-use super::{Profile, signs, unknown};
+use super::{Election, Profile, signs, unknown};
 use crate::words::some_of;
 
 pub const PROFILE: Profile = Profile {
@@ -17,6 +17,7 @@ pub const PROFILE: Profile = Profile {
     undone_by: "While mastersSchedulable is true, the machine config operator removes the master and control-plane \
                 NoSchedule taints at once.",
     reservations: "systemReserved in a KubeletConfig for the master pool",
+    elections: [Election { lease_seconds: 15, retry_seconds: 3 }, Election { lease_seconds: 137, retry_seconds: 26 }],
     reverter,
     ..unknown::PROFILE
 };

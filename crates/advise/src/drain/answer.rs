@@ -3,9 +3,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Gate, MovePlan, Request, Rolling};
-use crate::ObjectRef;
 use crate::quorum::AfterLoss;
-use crate::traffic::Loss;
+use crate::traffic::{Loss, Restart};
+use crate::{ObjectRef, Warning};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +43,8 @@ pub struct Scenario {
     pub workloads: Vec<Impact>,
     /// What answers today, and not once the nodes are drained.
     pub traffic: Vec<Loss>,
+    /// Where requests can fail while pods are replaced, one for each cause.
+    pub warnings: Vec<Warning>,
     /// What else answers nowhere once the nodes are switched off.
     pub silent_once_off: Vec<ObjectRef>,
     /// Those without which kubectl refuses to start.
@@ -131,6 +133,12 @@ impl Impact {
 
     pub fn has_a_gap(&self) -> bool {
         !self.is_per_node && self.ready_before > 0 && self.ready_lowest == 0
+    }
+
+    /// `None` where no pod of it is evicted, or none is left to serve anyway.
+    pub(super) fn restart(&self) -> Option<Restart<'_>> {
+        let is_replaced = self.pods > self.pods_left && !self.is_per_node && self.outcome != Outcome::Down;
+        is_replaced.then(|| Restart { workload: &self.workload, has_gap: self.has_a_gap() })
     }
 
     /// Whether it costs anything that `other`, another way to move the same workload, does not.

@@ -29,7 +29,7 @@ use self::impact::Aftermath;
 use self::quorum::Margin;
 use crate::outage::{OutageError, Targets};
 use crate::quorum::{Datastore, Voters, VotersError};
-use crate::traffic::Traffic;
+use crate::traffic::{Backends, Traffic};
 use crate::{NameError, ObjectRef, Survey, WorkloadName, roles};
 
 /// The steps of `--apply` take far longer to find than the answer that they would be added to.
@@ -120,13 +120,16 @@ pub fn drain(survey: &Survey, request: &Request, progress: impl Fn() + Sync) -> 
         apply = is_small.then(|| moves::plan(&judge, request, &nodes, &PodsToMove::All));
         vec![scenario]
     };
+    let impacts = scenarios.iter().flat_map(|it| &it.workloads).chain(apply.iter().flat_map(|it| &it.workloads));
+    let mut assumptions = judge.assumptions();
+    assumptions.extend(judge.backends.doubt(impacts.filter_map(Impact::restart)));
     Ok(Drain {
         scenarios,
         rolling,
         gate,
         apply,
         more_workers: None,
-        assumptions: judge.assumptions(),
+        assumptions,
         unknown: judge.unknown,
     })
 }
@@ -136,6 +139,7 @@ struct Judge<'a> {
     survey: &'a Survey<'a>,
     today: World<'a>,
     traffic: Traffic,
+    backends: Backends<'a>,
     datastore: Datastore,
     unknown: Vec<String>,
 }
@@ -147,7 +151,7 @@ impl<'a> Judge<'a> {
             .then_some("the server refused to list disruption budgets");
         let unknown = survey.why_no_pods().into_iter().chain(budgets).map(str::to_owned).collect();
         let datastore = Datastore::find(survey, &request.voters)?;
-        Ok(Self { survey, traffic: Traffic::of(&today), today, datastore, unknown })
+        Ok(Self { survey, traffic: Traffic::of(&today), backends: Backends::of(survey.cluster), today, datastore, unknown })
     }
 
     /// Each thread takes the next node, on a world of its own.
@@ -178,6 +182,7 @@ impl<'a> Judge<'a> {
             completes,
             control_plane: self.datastore.after_losing(nodes),
             costs_the_quorum: matches!(self.margin(nodes), Margin::Lost(_)),
+            warnings: self.backends.warnings(workloads.iter().filter_map(Impact::restart)),
             workloads,
             traffic: self.traffic.losses(world, nodes),
             silent_once_off: self.traffic.resting_on(world, nodes),

@@ -15,7 +15,7 @@ use super::{DrainError, Impact, Judge, Outcome, Request, Scenario, order};
 use crate::plan::disruption::max_unavailable;
 use crate::plan::{self, Move, PlanContext};
 use crate::traffic::Loss;
-use crate::{ObjectRef, Survey, WorkloadName};
+use crate::{ObjectRef, Survey, Warning, WorkloadName};
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +28,8 @@ pub struct MovePlan {
     pub workloads: Vec<Impact>,
     /// What answers today, and not afterwards.
     pub traffic: Vec<Loss>,
+    /// Where requests can fail while these steps replace pods, one for each cause.
+    pub traffic_warnings: Vec<Warning>,
     /// Why nothing would be written.
     pub refusals: Vec<String>,
     /// The values of `--accept` that would lift every refusal; null where none would, or there is none.
@@ -173,6 +175,7 @@ pub(super) fn plan(judge: &Judge, request: &Request, nodes: &NodeSet, which: &Po
         nodes: judge.names(nodes),
         cordons: judge.names(&open),
         steps,
+        traffic_warnings: judge.backends.warnings(workloads.iter().filter_map(Impact::restart)),
         workloads,
         traffic: judge.traffic.losses(&world, nodes),
         refusals: concerns.reasons(),

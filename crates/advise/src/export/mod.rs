@@ -137,7 +137,7 @@ fn for_a_distribution(mut wanted: Wanted, same: &SameCluster) -> Export {
             wanted.notes.push(format!("On a new cluster: {}", native.new_cluster));
             wanted.notes.push(format!("What undoes it: {}", distribution.undone_by()));
             let summary =
-                format!("{title}: keep {taint} on the control plane, and reserve {reserved} on each node of it.");
+                format!("{title}: keep {taint} on the control plane, and on each node of it reserve {reserved}.");
             (summary, [moves, steps(&wanted, taint, &native, same)].concat())
         }
         None => {

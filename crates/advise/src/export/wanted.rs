@@ -66,7 +66,11 @@ impl<'a> Wanted<'a> {
             wanted.reservation_warnings.extend(wanted.reservation.overflow(survey));
         }
         wanted.reservation_warnings.extend(wanted.reservation.no_gain(&wanted.control_plane));
-        let caution = "The reserved amounts are a start: raise them to what the control plane uses at its busiest.";
+        wanted.reservation_warnings.extend(wanted.reservation.cautions());
+        let caution = match distribution.runs_as_host_processes() {
+            true => "The reserved amounts are a start: raise them to what the control plane uses at its busiest.",
+            false => "The eviction threshold is what protects static pods. A larger reservation only leaves them less.",
+        };
         wanted.notes.push(caution.to_owned());
         if !policy.labels.is_empty() {
             wanted

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::ObjectRef;
 use crate::quorum::AfterLoss;
 use crate::traffic::Loss;
+use crate::words::duration;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -41,7 +42,18 @@ pub struct Scenario {
 #[serde(rename_all = "camelCase")]
 pub struct Event {
     pub after_seconds: u64,
+    /// Only where a lost node holds, or may hold, a leader's Lease.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<TimeRange>,
     pub event: String,
+}
+
+/// Counted from the loss, with the failover of a leader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TimeRange {
+    pub earliest_seconds: u64,
+    pub latest_seconds: u64,
 }
 
 /// What becomes of one workload.
@@ -61,6 +73,9 @@ pub struct Impact {
     pub outcome: Outcome,
     /// When its first replacement is created; null where none turns ready.
     pub back_after_seconds: Option<u64>,
+    /// Only where a lost node leads the controller manager, or may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub back_after_range: Option<TimeRange>,
     pub reasons: Vec<String>,
     /// What somebody must do, short of bringing the nodes back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -95,6 +110,22 @@ pub struct PodEviction {
     pub name: Text,
     /// Counted from the loss; null when it is never evicted.
     pub evicted_after_seconds: Option<u64>,
+    /// Only where a lost node leads the controller manager, or may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evicted_after_range: Option<TimeRange>,
+}
+
+impl Event {
+    /// `50 s`, or `50 to 89 s`.
+    pub fn when(&self) -> String {
+        let Some(range) = self.range else { return duration(self.after_seconds) };
+        let (earliest, latest) = (duration(range.earliest_seconds), duration(range.latest_seconds));
+        match (earliest.split_once(' '), latest.split_once(' ')) {
+            _ if earliest == latest => latest,
+            (Some((number, unit)), Some((_, same))) if unit == same => format!("{number} to {latest}"),
+            _ => format!("{earliest} to {latest}"),
+        }
+    }
 }
 
 impl Impact {

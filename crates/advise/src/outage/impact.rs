@@ -6,6 +6,7 @@ use simulate::controllers::is_tied_to_nodes;
 use simulate::controllers::operators::is_per_node;
 use simulate::{Cause, Effects, Stuck, WorkloadEffect, World};
 
+use super::failover::Delay;
 use super::{Impact, Outcome};
 use crate::{causes, operators, roles};
 
@@ -16,6 +17,7 @@ pub(super) struct Aftermath<'a> {
     pub effects: &'a Effects,
     pub lost: &'a NodeSet,
     pub control_plane_works: bool,
+    pub delay: Delay,
 }
 
 impl Aftermath<'_> {
@@ -54,6 +56,7 @@ impl Aftermath<'_> {
             0 => Outcome::Down,
             _ => Outcome::Reduced,
         };
+        let back_after = evicted_after.filter(|_| ready_after > ready_during);
         Impact {
             workload: (&cluster[id]).into(),
             ready_before,
@@ -61,7 +64,8 @@ impl Aftermath<'_> {
             ready_after,
             ready_at_best: effect.higher_count(),
             outcome,
-            back_after_seconds: evicted_after.filter(|_| ready_after > ready_during),
+            back_after_seconds: back_after.map(|it| self.delay.time(it)),
+            back_after_range: back_after.and_then(|it| self.delay.range(it)),
             reasons,
             actions: actions.into_iter().flatten().unique().collect(),
             unplaced: causes::without_a_node(effect),

@@ -1,6 +1,7 @@
 //! What happens if nodes are lost together: to the control plane, to each workload, and to traffic.
 
 mod answer;
+mod failover;
 mod gain;
 mod impact;
 mod more_workers;
@@ -23,6 +24,7 @@ pub use simulate::Failure;
 pub use targets::Targets;
 pub use timers::GivenTimers;
 
+use self::failover::{Delay, Leader};
 use self::impact::Aftermath;
 use crate::quorum::{Datastore, Quorum, Voters, VotersError};
 use crate::traffic::{Loss, Traffic};
@@ -54,6 +56,7 @@ pub fn outage(survey: &Survey, request: &Request, progress: impl Fn() + Sync) ->
         outages: Outages::new(&today, timers, request.failure),
         traffic: Traffic::of(&today),
         datastore: Datastore::find(survey, &request.voters)?,
+        leaders: Leader::both(survey),
         today: &today,
         lists_pods: !is_sweep,
     };
@@ -93,6 +96,7 @@ struct Runner<'a> {
     outages: Outages,
     traffic: Traffic,
     datastore: Datastore,
+    leaders: [Leader; 2],
     today: &'a World<'a>,
     lists_pods: bool,
 }
@@ -101,6 +105,10 @@ impl Runner<'_> {
     fn scenario(&self, world: &mut World, name: &str, lost: &NodeSet) -> Scenario {
         let (cluster, control_plane) = (world.model.cluster, self.datastore.after_losing(lost));
         let loss = self.outages.lose(world, lost, control_plane.control_plane_works());
+        // A node that reports Ready=False still runs its containers, and they keep their Leases.
+        let fails_over = control_plane.control_plane_works() && self.outages.failure == Failure::Unreachable;
+        let failovers = self.leaders.each_ref().map(|leader| leader.failover(lost).filter(|_| fails_over));
+        let delay = Delay(failovers[0]);
         let losses_during = self.traffic.losses(world, lost);
         let mut hit = BTreeMap::<WorkloadId, (usize, Option<u64>)>::new();
         for &(pod, evicted_after) in &loss.pods {
@@ -116,6 +124,7 @@ impl Runner<'_> {
             effects: &effects,
             lost,
             control_plane_works: control_plane.control_plane_works(),
+            delay,
         };
         let stranded: BTreeMap<_, _> =
             self.outages.stranded_runs(world, lost).map(|run| (run.template.workload, run)).collect();
@@ -130,16 +139,16 @@ impl Runner<'_> {
             impact
         };
 
-        let eviction = |&(pod, evicted_after_seconds): &(cluster::PodId, _)| {
+        let eviction = |&(pod, after): &(cluster::PodId, Option<u64>)| {
             let metadata = &cluster[pod].metadata;
-            PodEviction { namespace: metadata.namespace.clone(), name: metadata.name.clone(), evicted_after_seconds }
+            PodEviction { namespace: metadata.namespace.clone(), name: metadata.name.clone(), evicted_after_seconds: after.map(|it| delay.time(it)), evicted_after_range: after.and_then(|it| delay.range(it)) }
         };
         let unknown_quorum = (control_plane.quorum == Quorum::Unknown)
             .then(|| "Whether the quorum holds is unknown; it is simulated as held.".to_owned());
         Scenario {
             name: name.to_owned(),
             lost: cluster.node_names(lost),
-            timeline: timeline::events(&self.outages, &loss, &control_plane, lost.len()),
+            timeline: timeline::events(&self.outages, &loss, &control_plane, lost.len(), failovers),
             control_plane,
             workloads: hit.into_iter().map(impact).collect(),
             traffic: merged(losses_during, self.traffic.losses(world, lost)),

@@ -33,6 +33,7 @@ pub(crate) use unfinished::holdup;
 use self::blockers::Accepted;
 use self::planner::Planner;
 use crate::journal::{Journal, JournalError};
+use crate::traffic::Backends;
 use crate::{NameError, Survey, WorkloadName, autoscalers, usage};
 
 /// What to plan, beyond the policy.
@@ -109,6 +110,13 @@ fn plan_and<T>(
         .retain(|it| !steps.iter().any(|step| matches!(step, Step::Patch { fix, .. } if fix.target == it.target)));
     notes.extend(remarks::notes(&context, planner.planned));
     let after = &planner.planned.isolated.world;
+    let mut warnings = [usage::overload(survey, after), autoscalers::ceilings(&context.today, after)].concat();
+    let restarts = || steps.iter().filter_map(Step::restart);
+    if restarts().next().is_some() {
+        let backends = Backends::of(survey.cluster);
+        warnings.extend(backends.warnings(restarts()));
+        notes.extend(backends.doubt(restarts()));
+    }
     let mut plan = Plan {
         taint: Some(plain.taint().to_string()),
         nodes: survey.cluster.node_names(&context.nodes),
@@ -123,7 +131,7 @@ fn plan_and<T>(
         waiting_for_workers: waiting_for_workers.into_iter().map(|id| (&survey.cluster[id]).into()).collect(),
         load: remarks::load(&context, planner.planned),
         notes,
-        warnings: [usage::overload(survey, after), autoscalers::ceilings(&context.today, after)].concat(),
+        warnings,
         more_workers: None,
         taint_reason: choice.reason,
         alternatives: choice.alternatives,

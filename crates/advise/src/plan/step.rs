@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::ObjectRef;
 pub use crate::fix::{Fix, FixType, Lasting};
 use crate::journal::{Cause, Rollout};
+use crate::traffic::Restart;
 use crate::words::shell_word;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +69,16 @@ impl Step {
         match self {
             Self::Restart(moving) | Self::Evict(moving) => Some(moving),
             _ => None,
+        }
+    }
+
+    /// The workload whose pods it replaces.
+    pub(super) fn restart(&self) -> Option<Restart<'_>> {
+        match self {
+            Self::Patch { workload, fix } | Self::Commit { workload, fix } => {
+                fix.restarts.then_some(Restart { workload, has_gap: fix.has_gap })
+            }
+            _ => self.as_move().map(|it| Restart { workload: &it.workload, has_gap: it.has_gap }),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod balancers;
 mod entrance;
+mod restarts;
 
 use cluster::{Cluster, Kind, Labels, NodeSet, Text, WorkloadId};
 use itertools::Itertools;
@@ -11,6 +12,7 @@ use simulate::{State, World};
 
 pub use balancers::{Balancer, Product};
 pub use entrance::{Entrance, Route, SERVICE_LB_NAME, SERVICE_LB_NAMESPACE};
+pub(crate) use restarts::{Backends, Restart};
 
 use crate::when::When;
 use crate::words::some_of;

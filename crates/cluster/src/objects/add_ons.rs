@@ -74,7 +74,7 @@ api_structs! {
         pub addresses: Box<[Text]>,
     }
 
-    /// Only those by which Cilium elects the node that announces a Service.
+    /// Only those by which Cilium elects the node that announces a Service, and [`Lease::OF_LEADERS`].
     pub struct Lease {
         pub metadata: Meta,
         pub spec: LeaseSpec,
@@ -82,6 +82,7 @@ api_structs! {
 
     pub struct LeaseSpec {
         pub holder_identity: Text,
+        pub lease_duration_seconds: u32,
     }
 
     pub struct LonghornReplica {
@@ -134,7 +135,9 @@ api_structs! {
 }
 
 impl Lease {
-    /// What the name of each that we keep starts with. The Service's namespace and name follow.
+    /// The control plane's components that elect a leader. Each has a Lease of its name in kube-system.
+    pub const OF_LEADERS: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
+    /// What the name of each of Cilium's starts with. The Service's namespace and name follow.
     pub const CILIUM_L2: &str = "cilium-l2announce-";
 }
 

@@ -33,6 +33,8 @@ api_structs! {
         /// The older spelling. Reading moves it to `service_account_name`.
         pub service_account: Text,
         pub active_deadline_seconds: Option<i64>,
+        /// Only 0, with which the kubelet runs no preStop hook.
+        pub termination_grace_period_seconds: Option<i64>,
         #[serde(rename = "hostPID")]
         pub host_pid: bool,
         #[serde(rename = "hostIPC")]
@@ -55,7 +57,7 @@ api_structs! {
         #[serde(deserialize_with = "kept::variables")]
         pub env: Box<[Variable]>,
         pub resources: Resources,
-        /// Only those that take a port of the node.
+        /// Those that take a port of the node. Of several containers all, since they tell which one a Service reaches.
         pub ports: Box<[ContainerPort]>,
         pub restart_policy: Text,
         #[serde(deserialize_with = "kept::flags")]
@@ -63,7 +65,7 @@ api_structs! {
         #[serde(deserialize_with = "kept::flags")]
         pub args: Box<[Text]>,
         pub security_context: Option<Box<SecurityContext>>,
-        /// Probes and hooks are kept only where they name a host.
+        /// Only where it names a host.
         pub liveness_probe: Option<Box<Handler>>,
         pub readiness_probe: Option<Box<Handler>>,
         pub startup_probe: Option<Box<Handler>>,
@@ -81,6 +83,7 @@ api_structs! {
     }
 
     pub struct ContainerPort {
+        pub name: Text,
         pub container_port: i32,
         pub host_port: i32,
         #[serde(rename = "hostIP")]
@@ -185,7 +188,7 @@ impl PodSpec {
     }
 
     pub fn host_ports(&self) -> impl Iterator<Item = &ContainerPort> {
-        self.lasting_containers().flat_map(|container| &container.ports)
+        self.lasting_containers().flat_map(|container| &container.ports).filter(|port| port.host_port > 0)
     }
 
     pub fn claim_names(&self) -> impl Iterator<Item = &Text> {
@@ -208,6 +211,8 @@ impl PodSpec {
     /// Drops what bears on nothing that we predict, such as each pod's own token volume, so that replicas are equal.
     pub(crate) fn normalize(&mut self) {
         retain(&mut self.volumes, |volume| *volume != Volume { name: volume.name.clone(), ..Volume::default() });
+        self.termination_grace_period_seconds.take_if(|seconds| *seconds != 0);
+        let has_several = self.lasting_containers().nth(1).is_some();
         for container in self.containers.iter_mut().chain(&mut self.init_containers) {
             for port in &mut container.ports {
                 if self.host_network && port.host_port == 0 {
@@ -217,11 +222,12 @@ impl PodSpec {
                     port.protocol = "TCP".into();
                 }
             }
-            retain(&mut container.ports, |port| port.host_port > 0);
+            retain(&mut container.ports, |port| has_several || port.host_port > 0);
             if !container.is_kube_vip() {
                 container.env = Box::default();
             }
-            container.drop_empty_security_fields();
+            container.drop_unused_handlers();
+            container.security_context.take_if(|context| **context == SecurityContext::default());
         }
         self.security_context.take_if(|context| **context == SecurityContext::default());
         let older_spelling = std::mem::take(&mut self.service_account);

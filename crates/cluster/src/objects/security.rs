@@ -2,7 +2,7 @@
 
 use serde::Deserializer;
 
-use crate::{Container, Labels, Named, PodSpec, Text, labels};
+use crate::{Labels, Named, PodSpec, Text, labels};
 
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
@@ -39,37 +39,6 @@ api_structs! {
 
     pub struct WindowsOptions {
         pub host_process: bool,
-    }
-
-    /// A probe or a lifecycle hook.
-    pub struct Handler {
-        pub http_get: HandlerTarget,
-        pub tcp_socket: HandlerTarget,
-    }
-
-    pub struct HandlerTarget {
-        pub host: Text,
-    }
-
-    pub struct Lifecycle {
-        pub post_start: Handler,
-        pub pre_stop: Handler,
-    }
-}
-
-impl Container {
-    /// Whether a probe or a lifecycle hook sets `host`.
-    pub fn probes_a_host(&self) -> bool {
-        let probes = [&self.liveness_probe, &self.readiness_probe, &self.startup_probe];
-        probes.iter().any(|probe| probe.is_some()) || self.lifecycle.is_some()
-    }
-
-    pub(super) fn drop_empty_security_fields(&mut self) {
-        for probe in [&mut self.liveness_probe, &mut self.readiness_probe, &mut self.startup_probe] {
-            probe.take_if(|probe| **probe == Handler::default());
-        }
-        self.lifecycle.take_if(|lifecycle| **lifecycle == Lifecycle::default());
-        self.security_context.take_if(|context| **context == SecurityContext::default());
     }
 }
 

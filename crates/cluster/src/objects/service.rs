@@ -1,4 +1,13 @@
-use crate::{Labels, Meta, Text};
+use serde::{Deserialize, Serialize};
+
+use crate::{ContainerPort, Labels, Meta, Text};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a port's number or name")]
+pub enum TargetPort {
+    Number(i32),
+    Name(Text),
+}
 
 api_structs! {
     pub struct Service {
@@ -20,6 +29,7 @@ api_structs! {
 
     pub struct ServicePort {
         pub port: i32,
+        pub target_port: Option<TargetPort>,
         pub node_port: i32,
         pub protocol: Text,
     }
@@ -35,5 +45,15 @@ api_structs! {
     pub struct LoadBalancerAddress {
         pub ip: Text,
         pub hostname: Text,
+    }
+}
+
+impl ServicePort {
+    pub fn leads_to(&self, port: &ContainerPort) -> bool {
+        match &self.target_port {
+            Some(TargetPort::Name(name)) => *name == port.name,
+            Some(TargetPort::Number(number @ 1..)) => *number == port.container_port,
+            _ => self.port == port.container_port,
+        }
     }
 }

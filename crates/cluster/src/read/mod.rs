@@ -146,6 +146,7 @@ impl<'a> Reader<'a> {
         self.coverage.read.extend(coverage.read);
         self.coverage.refused.extend(coverage.refused);
         self.coverage.lacks_admission_fields |= coverage.lacks_admission_fields;
+        self.coverage.lacks_probes |= coverage.lacks_probes;
         self.coverage.server_version = self.coverage.server_version.take().max(coverage.server_version);
     }
 }

@@ -76,7 +76,7 @@ impl Load {
     }
 }
 
-fn has_memory_limit(spec: &PodSpec) -> bool {
+pub(super) fn has_memory_limit(spec: &PodSpec) -> bool {
     let is_limited = |resources: &cluster::Resources| resources.limits.get("memory").is_some_and(|it| it.units() > 0);
     is_limited(&spec.resources) || spec.lasting_containers().all(|container| is_limited(&container.resources))
 }

@@ -13,6 +13,7 @@ mod daemon_set_evicted;
 mod daemon_set_has_no_node;
 mod data_on_control_plane;
 mod even_member_count;
+mod eviction_threshold_too_low;
 mod job_has_no_node;
 mod leftover_pods;
 mod load_balancer_unannounced;
@@ -47,6 +48,7 @@ pub static RULES: &[Rule] = &[
     control_plane_only::RULE,
     applications_on_control_plane::RULE,
     too_little_reserved::RULE,
+    eviction_threshold_too_low::RULE,
     leftover_pods::RULE,
     shut_out_by_taint::RULE,
     job_has_no_node::RULE,

@@ -1,8 +1,9 @@
-use cluster::{Node, NodeSet};
+use cluster::NodeSet;
 
 use crate::check::context::CheckContext;
 use crate::check::notes::{Case, Notes, Words, names};
 use crate::check::{Rule, Severity};
+use crate::eviction::held_back;
 use crate::words::amount;
 
 pub const RULE: Rule = Rule {
@@ -19,7 +20,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// The least that Talos and kube-hetzner reserve on a control-plane node.
-const ENOUGH: i64 = 512 << 20;
+pub(super) const ENOUGH: i64 = 512 << 20;
 
 fn run(context: &CheckContext, notes: &mut Notes) {
     let distribution = context.survey.distribution();
@@ -48,11 +49,6 @@ fn run(context: &CheckContext, notes: &mut Notes) {
             Words::new(message, format!("Reserve resources: set {}.", distribution.reservations()))
         });
     }
-}
-
-fn held_back(node: &Node) -> Option<i64> {
-    let (capacity, allocatable) = (node.status.capacity.get("memory")?, node.status.allocatable.get("memory")?);
-    Some(capacity.units().saturating_sub(allocatable.units()).max(0))
 }
 
 #[cfg(test)]

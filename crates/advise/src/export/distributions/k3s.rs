@@ -9,10 +9,7 @@ use crate::export::{Native, Wanted};
 use crate::instructions::{File, Instruction};
 
 pub fn export(program: &Program, wanted: &mut Wanted) -> Native {
-    // The default thresholds leave memory out, and giving one replaces them all.
-    let eviction = "eviction-hard=memory.available<100Mi,nodefs.available<5%,imagefs.available<5%".to_owned();
-    let arguments: Vec<_> = wanted.reservation.arguments().into_iter().chain([eviction]).collect();
-    let mut configuration = json!({"kubelet-arg": arguments});
+    let mut configuration = json!({"kubelet-arg": wanted.reservation.arguments()});
     if wanted.taint.is_some() {
         configuration["node-taint"] = wanted.all_taints().iter().map(Taint::to_string).collect();
     }
@@ -20,11 +17,8 @@ pub fn export(program: &Program, wanted: &mut Wanted) -> Native {
                    the list of the same name.";
     let never_delete = "node-taint acts only when a server first registers. Never delete a server's Node to make it \
                         register again: that removes its etcd member.";
-    let thresholds = "eviction-hard replaces every threshold that you have. Here it keeps the defaults for disks, and \
-                      adds one for memory, below which pods are evicted.";
     let file = File::yaml(format!("/etc/rancher/{}/config.yaml", program.name), purpose, &[configuration])
-        .warn(wanted.taint.as_ref().map(|_| never_delete))
-        .warn([thresholds]);
+        .warn(wanted.taint.as_ref().map(|_| never_delete));
     Native {
         overrides: k3s_charts::overrides(program, wanted),
         files: vec![wanted.with_warnings(file)],

@@ -11,6 +11,7 @@ use crate::instructions::{File, Instruction, shell};
 
 pub fn export(wanted: &mut Wanted) -> Native {
     let mut spec = json!({"role": "Master", "kubelet": wanted.reservation.fields()});
+    spec["kubelet"]["evictionHard"] = json!(wanted.reservation.eviction_flag());
     if wanted.taint.is_some() {
         // kOps merges taints as text, and writes its own with the equals sign.
         let usual = wanted.usual_taint();

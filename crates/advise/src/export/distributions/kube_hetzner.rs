@@ -37,10 +37,10 @@ pub fn export(wanted: &mut Wanted) -> Native {
     module.extend(uses_klipper.then(|| ("enable_klipper_metal_lb", true.to_string())));
     module.extend(add_on_variables(wanted));
     // A pool's list replaces the module's default, which reserves some disk too.
-    let [kube, system] = wanted.reservation.arguments();
+    let [kube, system, eviction] = wanted.reservation.arguments();
     let mut locals = vec![
         ("control_plane_taints", hcl::literal(&taints.iter().map(ToString::to_string).collect())),
-        ("control_plane_kubelet_args", hcl::literal(&json!([format!("{kube},ephemeral-storage=1Gi"), system]))),
+        ("control_plane_kubelet_args", hcl::literal(&json!([format!("{kube},ephemeral-storage=1Gi"), system, eviction]))),
     ];
     let may_move_traffic = uses_klipper && wanted.taint.is_some();
     locals.extend(

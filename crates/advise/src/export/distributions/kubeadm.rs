@@ -54,7 +54,7 @@ pub fn export(wanted: &mut Wanted) -> Native {
     let flags = wanted.reservation.arguments().map(|argument| format!("--{argument}")).join(" ");
     let by_hand = Instruction::new(format!(
         "Keep the files for the next init or join. On the existing control-plane nodes, one at a time, add {flags} to \
-         KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet, and restart."
+         KUBELET_EXTRA_ARGS, between double quotes, in /etc/default/kubelet or /etc/sysconfig/kubelet, and restart."
     ))
     .run("sudo systemctl restart kubelet");
     Native {

@@ -23,6 +23,10 @@ pub fn variables(wanted: &Wanted) -> File {
         variables[format!("{name}_cpu_reserved")] = json!(share.cpu());
         variables[format!("{name}_memory_reserved")] = json!(share.memory());
     }
+    // Some releases read the second on a control-plane host, and others the first.
+    for name in ["eviction_hard", "eviction_hard_control_plane"] {
+        variables[name] = wanted.reservation.eviction_field();
+    }
     let warnings = [
         wanted.taint.as_ref().map(|_| {
             "Take the control-plane hosts out of the group kube_node, or each run of Kubespray removes the \

@@ -35,10 +35,15 @@ fn taint_script(wanted: &Wanted, taint: &Taint) -> File {
 }
 
 fn reserve_script(wanted: &Wanted) -> File {
-    let flags = wanted.reservation.arguments().map(|argument| format!("--{argument}")).join(" ");
+    // MicroK8s has a shell read the file, so a value with < needs quotes there too.
+    let line = |(name, value): (&str, String)| match value.contains('<') {
+        true => shell::word(&format!(r#"--{name}="{value}""#)),
+        false => format!("--{name}={value}"),
+    };
+    let flags = wanted.reservation.flags().map(line).join(" ");
     let lines = [
         "flags=/var/snap/microk8s/current/args/kubelet".to_owned(),
-        r#"others=$(grep -Ev '^--(kube|system)-reserved=' "$flags")"#.to_owned(),
+        r#"others=$(grep -Ev '^--(kube-reserved|system-reserved|eviction-hard)=' "$flags")"#.to_owned(),
         format!(r#"printf '%s\n' "$others" {flags} > "$flags""#),
         "snap restart microk8s.daemon-kubelite".to_owned(),
     ];

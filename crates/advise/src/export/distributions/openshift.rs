@@ -17,7 +17,7 @@ pub fn export(wanted: &mut Wanted) -> Native {
         "metadata": {"name": "master-reserved"},
         "spec": {
             "machineConfigPoolSelector": {"matchLabels": {MASTER_POOL: ""}},
-            "kubeletConfig": {"systemReserved": wanted.reservation.total().fields()},
+            "kubeletConfig": {"systemReserved": wanted.reservation.total().fields(), "evictionHard": wanted.reservation.eviction_field()},
         },
     });
     let usual = wanted.usual_taint();
@@ -36,7 +36,7 @@ pub fn export(wanted: &mut Wanted) -> Native {
         .warn(&wanted.taint_warnings);
     let reboots = "Each master is drained and rebooted in turn; with only one, the cluster is down meanwhile. Fixed \
                    amounts also end automatic sizing, where that is on.";
-    let purpose = "Apply it only if the masters need more than their default of 500m and 1Gi.";
+    let purpose = "Apply it only if applications run on the masters, or 500m and 1Gi is too little for their daemons.";
     let kubelet =
         File::yaml("master-reserved.yaml", purpose, &[kubelet]).warn([reboots]).warn(&wanted.reservation_warnings);
     Native {

@@ -11,8 +11,12 @@ enum Task {
     Dist(xtask::dist::Args),
     /// Compare predictions with a real control plane, on generated clusters
     Differential(xtask::differential::Args),
+    /// Make the controller's container image, as an OCI archive
+    Image(xtask::image::Args),
     /// Keep a real control plane running on loopback, and print its kubeconfig
     Lab(xtask::lab::Args),
+    /// Run the trials that need real kubelets, on a kubeadm cluster of its own; needs root and cgroup v1
+    RealNodes(xtask::real_nodes::Args),
     /// Install the programs that the lab and the tests need
     Setup(xtask::setup::Args),
     /// Install what is missing, then run every test
@@ -24,7 +28,9 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => args.run(),
         Task::Dist(args) => args.run(),
         Task::Differential(args) => args.run(),
+        Task::Image(args) => args.run(),
         Task::Lab(args) => args.run(),
+        Task::RealNodes(args) => args.run(),
         Task::Setup(args) => args.run(),
         Task::Test(args) => args.run(),
     }

@@ -1,14 +1,14 @@
 //! Background programs that never outlive whoever started them.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-const LOG_TAIL_LINES: usize = 20;
+use crate::support;
 
 /// A running program with its output in a log. It is killed on drop, and also when this process is killed.
 pub struct Process {
@@ -44,10 +44,7 @@ impl Process {
     }
 
     pub fn log_tail(&self) -> String {
-        let bytes = fs::read(&self.log).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<_> = text.lines().collect();
-        lines[lines.len().saturating_sub(LOG_TAIL_LINES)..].join("\n")
+        support::tail_of(&self.log)
     }
 }
 

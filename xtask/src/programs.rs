@@ -67,7 +67,7 @@ pub fn sarif_schema() -> Result<PathBuf> {
 /// The cargo that runs us, in this workspace.
 pub(crate) fn cargo() -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    command.current_dir(crate::support::checkout());
     command
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::output_of;
+use crate::support::output;
 
 /// Each shell, with the file name under which it looks for our completions.
 const SHELLS: [(&str, &str); 3] = [("bash", "quarterdeck.bash"), ("zsh", "_quarterdeck"), ("fish", "quarterdeck.fish")];
@@ -25,10 +25,10 @@ pub fn pack(binary: &Path, checkout: &Path) -> Result<Vec<u8>> {
         files.insert(name.to_owned(), read(&checkout.join(name))?);
     }
     for (shell, name) in SHELLS {
-        files.insert(format!("completions/{name}"), output_of(Command::new(&binary).args(["completions", shell]))?);
+        files.insert(format!("completions/{name}"), output(Command::new(&binary).args(["completions", shell]))?);
     }
     let manual = tempfile::tempdir()?;
-    output_of(Command::new(&binary).args(["man", "--out"]).arg(manual.path()))?;
+    output(Command::new(&binary).args(["man", "--out"]).arg(manual.path()))?;
     for (name, folder) in [("man", manual.path()), ("docs", &checkout.join("docs"))] {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;

@@ -6,7 +6,6 @@ mod krew;
 use std::env::consts::{ARCH, OS};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
@@ -44,7 +43,7 @@ impl Args {
             let binary = self.binary.map_or_else(crate::support::build_release, Ok)?;
             fs::create_dir_all(&self.out).with_context(|| format!("cannot create {}", self.out.display()))?;
             let name = Platform::of_this_machine()?.archive_name();
-            let archive = archive::pack(&binary, checkout())?;
+            let archive = archive::pack(&binary, crate::support::checkout())?;
             write(&self.out.join(&name), &archive)?;
             write(&self.out.join(format!("{name}.sha256")), format!("{}  {name}\n", sha256(&archive)))?;
         }
@@ -79,17 +78,6 @@ impl Platform {
     fn archive_name(self) -> String {
         format!("quarterdeck-v{VERSION}-{}-{}.tar.gz", self.os, self.arch)
     }
-}
-
-fn checkout() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-}
-
-fn output_of(command: &mut Command) -> Result<Vec<u8>> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{program} failed ({})", output.status);
-    Ok(output.stdout)
 }
 
 fn sha256(bytes: &[u8]) -> String {

@@ -40,7 +40,8 @@ impl Reply {
 }
 
 impl Api {
-    pub(super) fn new(url: String, certificates: &[u8], token: &str) -> Result<Self> {
+    /// `timeout` is that of a whole request.
+    pub(crate) fn new(url: String, certificates: &[u8], token: &str, timeout: Option<Duration>) -> Result<Self> {
         let mut roots = Vec::new();
         for item in parse_pem(certificates) {
             if let PemItem::Certificate(certificate) = item? {
@@ -54,6 +55,7 @@ impl Api {
             .http_status_as_error(false)
             .max_idle_connections(32)
             .max_idle_connections_per_host(32)
+            .timeout_global(timeout)
             .timeout_connect(Some(Duration::from_secs(60)));
         Ok(Self { url, authorization: format!("Bearer {token}"), agent: config.build().new_agent() })
     }
@@ -138,7 +140,7 @@ impl Api {
     }
 
     /// The lines of a successful answer as they arrive: the events of a watch, or one whole list.
-    pub(super) fn stream<T: DeserializeOwned>(&self, path: &str) -> Result<impl Iterator<Item = Result<T>> + use<T>> {
+    pub(crate) fn stream<T: DeserializeOwned>(&self, path: &str) -> Result<impl Iterator<Item = Result<T>> + use<T>> {
         let response = self.send("GET", path, &[("authorization", &self.authorization)], &[])?;
         ensure!(response.status().is_success(), "GET {path}: status {}", response.status());
         let lines = BufReader::new(response.into_body().into_reader()).lines();

@@ -58,7 +58,7 @@ impl ControlPlane {
         plane.spawn_api_server()?;
         // The key is written after the certificate.
         plane.wait_until(API_SERVER, || folder.join(KEY).exists())?;
-        let api = Api::new(format!("https://127.0.0.1:{api_port}"), &fs::read(folder.join(CERTIFICATE))?, token)?;
+        let api = Api::new(format!("https://127.0.0.1:{api_port}"), &fs::read(folder.join(CERTIFICATE))?, token, None)?;
         plane.wait_for_api_server(&api)?;
         Ok((plane, api))
     }

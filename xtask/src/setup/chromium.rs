@@ -26,7 +26,7 @@ fn from_package_manager() -> Result<()> {
     let found = MANAGERS.into_iter().find(|(manager, _)| programs::on_path(manager).is_some());
     let (manager, commands) = found.context("no known package manager is on PATH")?;
     eprintln!("Installing Chromium with {manager}");
-    let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout.trim_ascii() == b"0");
+    let is_root = support::is_root();
     for arguments in commands {
         let mut command = Command::new(if is_root { manager } else { "sudo" });
         if !is_root {

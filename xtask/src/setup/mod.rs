@@ -3,7 +3,7 @@
 mod chromium;
 mod upstream;
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -30,9 +30,7 @@ impl Args {
 
 /// Installs whatever is missing of these Kubernetes versions, actionlint, the SARIF schema and Chromium.
 pub fn install(versions: &[impl AsRef<str>]) -> Result<()> {
-    let cache = programs::cache()?;
-    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
-    let _turn = support::lock_file(&cache.join("setup.lock"))?;
+    let _turn = take_turn()?;
     for version in versions {
         install_kubernetes(version.as_ref())?;
     }
@@ -45,7 +43,20 @@ pub fn install(versions: &[impl AsRef<str>]) -> Result<()> {
     chromium::install()
 }
 
-fn install_kubernetes(version: &str) -> Result<()> {
+/// Only one process installs at a time.
+pub(crate) fn take_turn() -> Result<File> {
+    let cache = programs::cache()?;
+    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+    support::lock_file(&cache.join("setup.lock"))
+}
+
+/// The kubelet and kube-proxy, which only real nodes need.
+pub(crate) fn install_node_programs(prefix: &Path, version: &str) -> Result<()> {
+    let downloads = ["kubelet", "kube-proxy"].map(|name| upstream::kubernetes(version, name));
+    install_into(prefix, &[&format!("kubernetes-node={version}")], &downloads)
+}
+
+pub(crate) fn install_kubernetes(version: &str) -> Result<()> {
     let mut names = KUBERNETES.into_iter().chain(ETCD);
     if names.all(|name| programs::kubernetes(version, name).is_ok()) && has_helm_4(version) {
         return Ok(());

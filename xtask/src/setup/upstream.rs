@@ -11,12 +11,11 @@ use sha2::{Digest, Sha256};
 use ureq::Agent;
 use ureq::tls::RootCerts;
 
-use crate::support;
+use crate::support::{self, GO_ARCH as ARCH};
 
 const ETCD_VERSION: &str = "3.5.21";
 const HELM_VERSION: &str = "4.2.0";
 const ACTIONLINT_VERSION: &str = "1.7.7";
-const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 
 /// A bare program, or a `.tar.gz` of several.
 pub struct Download {

@@ -1,6 +1,7 @@
 //! kubeadm: its configuration for init and join.
 
 use cluster::Version;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::kubespray;
@@ -10,7 +11,10 @@ use crate::export::{Native, Wanted};
 use crate::instructions::{File, Instruction};
 
 pub fn export(wanted: &mut Wanted) -> Native {
-    let flags = wanted.reservation.flags().into_iter();
+    // kubeadm taints a control-plane node only after it has registered and joined etcd. The kubelet does so at once.
+    let taints = wanted.all_taints().iter().join(",");
+    let at_once = (!taints.is_empty()).then_some(("register-with-taints", taints));
+    let flags = wanted.reservation.flags().into_iter().chain(at_once);
     let (version, arguments): (_, Value) = match wanted.version().unwrap_or(Version::NEWEST) {
         Version(31..) => ("v1beta4", flags.map(|(name, value)| json!({"name": name, "value": value})).collect()),
         Version(22..) => ("v1beta3", flags.collect()),

@@ -1,5 +1,6 @@
 //! The command line: flags in, rendered answers out. The logic is in the libraries.
 
+mod account;
 mod cli;
 mod commands;
 mod invocation;

@@ -99,11 +99,7 @@ impl Source {
         } else if self.is_live() {
             let connection = self.connect().map_err(with_other_sources)?;
             let cluster = read_live(&connection)?;
-            (
-                with_extras(cluster, extras, &connection)?,
-                connection.name(),
-                Some(connection.namespace),
-            )
+            (with_extras(cluster, extras, &connection)?, connection.name(), Some(connection.namespace))
         } else {
             (read_files(&self.files)?, some_of(self.files.iter().map(|path| name_of(path))), None)
         };

@@ -60,6 +60,10 @@ impl VoterFlags {
     pub fn voters(&self) -> Voters {
         Voters(self.voters.clone())
     }
+
+    pub fn as_typed(&self) -> Vec<String> {
+        self.voters.iter().flat_map(|voter| ["--voters".to_owned(), voter.to_string()]).collect()
+    }
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {

@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 
 use super::plan::PlanFlags;
 use super::quorum::VoterFlags;
+use crate::account::{Answers, Commands};
 use crate::cli::Globals;
 use crate::output::{self, Format};
-use crate::report::{self, Answers};
 use crate::text::{self, Page};
-use crate::{Answer, progress, what_if, whole_file};
+use crate::{Answer, progress, report, what_if, whole_file};
 
 const MOST_NODES_TO_UPGRADE: usize = 100;
 
@@ -74,7 +74,10 @@ fn html(args: &Args, globals: &Globals) -> Result<String> {
         super::drain::judge(&today, &drain::Request { rolling, voters: args.voters.voters(), ..Default::default() })
     };
     let verb = globals.verb_after_a_plan();
+    let mut commands = Commands::new(globals);
+    (commands.plan, commands.voters) = (args.flags.as_typed(), args.voters.as_typed());
     report::render(&Answers {
+        commands,
         source: &source.name,
         next: text::plan::next_in_words(&plan, verb, &[globals.flags(), args.flags.as_typed()].concat()),
         capacity: capacity::capacity(&today, &Default::default())?,

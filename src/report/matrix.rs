@@ -1,38 +1,37 @@
 //! The failure matrix: a row for each of the worst outages, and a column for each workload that they hurt most.
 
 use advise::ObjectRef;
-use advise::outage::{Impact, Outage, Outcome, Scenario};
-use advise::quorum::Quorum;
-use advise::traffic::Loss;
-use advise::words::duration;
 use itertools::Itertools;
 
-use super::{Few, Tone};
-use crate::text;
+use crate::account::outage::{self, Case, End, Hurt, Sweep};
+use crate::account::{Commands, Few, Tone};
 
 const MOST_SCENARIOS: usize = 20;
-const MOST_COLUMNS: usize = 8;
+const MOST_COLUMNS: usize = 7;
 const MOST_DETAILS: usize = 12;
-/// Paper has no click, so these many timelines are printed under the matrix.
-pub const PRINTED: usize = 5;
+/// Paper has no click, so the serious timelines are printed under the matrix, and at least this many.
+const FEWEST_PRINTED: usize = 5;
 
 pub struct Matrix<'a> {
-    pub title: &'static str,
-    pub outage: &'a Outage,
+    pub sweep: &'a Sweep<'a>,
     pub columns: Vec<&'a ObjectRef>,
     pub rows: Few<Row<'a>>,
-    pub serious_but_not_shown: usize,
+    pub printed: usize,
+    /// How the outages with no row end.
+    pub rest: String,
+    /// Lists them all.
+    pub command: String,
 }
 
 pub struct Row<'a> {
-    pub scenario: &'a Scenario,
+    pub case: &'a Case<'a>,
+    pub command: String,
     pub quorum: Cell,
-    /// One for each column; `None` where the workload loses no pod.
+    /// One for each column; `None` where the workload is not hurt.
     pub cells: Vec<Option<Cell>>,
-    /// Of the workloads with no column: how many stay down, or else how many have a gap or stay short.
+    /// The worst fate among the workloads with no column, and how many share it.
     pub others: Option<Cell>,
-    pub impacts: Few<(&'a Impact, Cell)>,
-    pub traffic: Few<&'a Loss>,
+    pub hurts: Few<&'a Hurt<'a>>,
 }
 
 pub struct Cell {
@@ -41,77 +40,46 @@ pub struct Cell {
 }
 
 impl<'a> Matrix<'a> {
-    pub fn new(title: &'static str, outage: &'a Outage) -> Self {
-        let scenarios = Few::new(MOST_SCENARIOS, outage.scenarios.iter());
-        let left_out = &outage.scenarios[scenarios.shown.len()..];
-        let impacts = scenarios.shown.iter().flat_map(|scenario| hurt(scenario));
-        let columns = impacts.sorted_by_key(|it| rank(it)).map(|it| &it.workload).unique().take(MOST_COLUMNS);
-        let columns = columns.collect_vec();
+    pub fn new(sweep: &'a Sweep, commands: &Commands) -> Self {
+        let cases = Few::new(MOST_SCENARIOS, &sweep.cases);
+        let hurts = cases.shown.iter().flat_map(|case| &case.hurts).sorted_by_key(|it| it.rank());
+        let columns = hurts.map(|it| &it.impact.workload).unique().take(MOST_COLUMNS).collect_vec();
+        let rest = sweep.cases[cases.shown.len()..].iter().map(|case| case.end).dedup_with_count();
         Self {
-            title,
-            outage,
-            rows: scenarios.map(|scenario| Row::new(scenario, &columns)),
+            sweep,
+            rows: cases.map(|case| Row::new(case, &columns, commands.outage(case.scenario, sweep.is_isolated))),
             columns,
-            serious_but_not_shown: left_out.iter().filter(|it| it.is_serious()).count(),
+            printed: sweep.count(End::Serious).max(FEWEST_PRINTED),
+            rest: rest.map(|(number, end)| format!("{}: {number}", end.word())).join(", "),
+            command: commands.line(if sweep.is_isolated { "outage --isolated -o json" } else { "outage -o json" }),
         }
     }
 }
 
 impl<'a> Row<'a> {
-    fn new(scenario: &'a Scenario, columns: &[&ObjectRef]) -> Self {
-        let impacts = hurt(scenario).sorted_by_key(|it| rank(it)).collect_vec();
-        let cell = |column: &&ObjectRef| scenario.workloads.iter().find(|it| it.workload == **column).map(Cell::of);
-        let others = impacts.iter().filter(|it| !columns.contains(&&it.workload)).map(|it| tone(it));
-        let others = others.counts();
-        let worst = |(tone, word)| Some(Cell { tone, text: format!("{} {word}", others.get(&tone)?) });
-        let after = &scenario.control_plane;
-        let quorum = match after.quorum {
-            _ if !after.control_plane_works() => Tone::Bad,
-            Quorum::Held => Tone::Good,
-            Quorum::NotApplicable => Tone::Neutral,
-            _ => Tone::Warning,
+    fn new(case: &'a Case, columns: &[&ObjectRef], command: String) -> Self {
+        let cell = |column: &&ObjectRef| {
+            let hurt = case.hurts.iter().find(|it| it.impact.workload == **column)?;
+            Some(Cell { tone: hurt.fate.tone(), text: hurt.text() })
         };
+        let others = case.hurts.iter().filter(|it| !columns.contains(&&it.impact.workload)).map(|it| it.fate);
+        let others = others.dedup_with_count().next();
+        let (tone, text) = outage::quorum(&case.scenario.control_plane);
         Self {
-            scenario,
-            quorum: Cell { tone: quorum, text: text::outage::quorum(scenario) },
+            case,
+            command,
+            quorum: Cell { tone, text },
             cells: columns.iter().map(cell).collect(),
-            others: [(Tone::Bad, "down"), (Tone::Warning, "hurt")].into_iter().find_map(worst),
-            impacts: Few::new(MOST_DETAILS, impacts).map(|impact| (impact, Cell::of(impact))),
-            traffic: Few::new(MOST_DETAILS, scenario.traffic.iter().sorted_by_key(|loss| !loss.is_public())),
+            others: others
+                .map(|(number, fate)| Cell { tone: fate.tone(), text: format!("{} ×{number}", fate.word()) }),
+            hurts: Few::new(MOST_DETAILS, &case.hurts),
         }
     }
-}
 
-impl Cell {
-    fn of(impact: &Impact) -> Self {
-        let text = match impact.outcome {
-            Outcome::Unknown => "unknown".to_owned(),
-            Outcome::Down if impact.ready_before == 0 => "next run".to_owned(),
-            Outcome::Down => "down".to_owned(),
-            Outcome::Reduced => format!("{} of {}", impact.ready_after, impact.ready_before),
-            Outcome::Recovers => match impact.back_after_seconds.filter(|_| impact.is_interrupted()) {
-                Some(seconds) => format!("{} gap", duration(seconds)),
-                None => "stays up".to_owned(),
-            },
-        };
-        Self { tone: tone(impact), text }
+    /// The workloads that have no line of their own.
+    pub fn rest(&self) -> Vec<(String, String)> {
+        let rest = self.case.hurts[self.hurts.shown.len()..].chunk_by(|a, b| a.fate == b.fate);
+        let names = |hurts: &[Hurt]| super::names(40, hurts.iter().map(|it| &it.impact.workload));
+        rest.map(|hurts| (hurts[0].fate.word().to_owned(), names(hurts))).collect()
     }
-}
-
-/// The pod that a DaemonSet or a kubelet loses with a node is no news, unless it was the DaemonSet's last.
-fn hurt(scenario: &Scenario) -> impl Iterator<Item = &Impact> {
-    scenario.workloads.iter().filter(|it| !it.is_per_node || (it.outcome == Outcome::Down && it.workload.kind != "Pod"))
-}
-
-fn tone(impact: &Impact) -> Tone {
-    match impact.outcome {
-        Outcome::Down => Tone::Bad,
-        Outcome::Recovers if !impact.is_interrupted() => Tone::Good,
-        _ => Tone::Warning,
-    }
-}
-
-fn rank(impact: &Impact) -> impl Ord + use<> {
-    let tone = tone(impact);
-    (!(impact.is_dns && tone != Tone::Good), tone, impact.outcome)
 }

@@ -123,10 +123,7 @@ fn scenario(page: &mut Page, scenario: &Scenario, knows_workloads: bool) {
     scenario.notes.iter().for_each(|note| page.paragraph("", note));
     page.gap();
     page.styled(Tone::Strong, "TIMELINE");
-    page.table(
-        "  ",
-        &scenario.timeline.iter().map(|it| vec![it.when(), it.event.clone()]).collect_vec(),
-    );
+    page.table("  ", &scenario.timeline.iter().map(|it| vec![it.when(), it.event.clone()]).collect_vec());
 }
 
 /// When the workload is back, or why not and what to do.

@@ -16,7 +16,8 @@ pub fn held_back(node: &Node) -> Option<i64> {
 /// Each signal with its value, where k3s or RKE2 shows the flag and it is well formed.
 pub fn shown_on(node: &Node) -> Option<Vec<(String, String)>> {
     let flags = node.server_flags()?;
-    let is_plain = |text: &str| !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || ".%".contains(it));
+    let is_plain =
+        |text: &str| !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || ".%".contains(it));
     let threshold = |text: &str| {
         let (signal, value) = text.split_once('<').filter(|(signal, value)| is_plain(signal) && is_plain(value))?;
         Some((signal.to_owned(), value.to_owned()))
@@ -29,7 +30,9 @@ pub fn highest_threshold(node: &Node) -> Option<i64> {
     let Some(thresholds) = shown_on(node) else { return held_back(node) };
     let Some((_, value)) = thresholds.iter().find(|(signal, _)| signal == MEMORY) else { return Some(0) };
     match value.strip_suffix('%') {
-        Some(percent) => Some((node.status.capacity.get("memory")?.units() as f64 * percent.parse::<f64>().ok()? / 100.0) as i64),
+        Some(percent) => {
+            Some((node.status.capacity.get("memory")?.units() as f64 * percent.parse::<f64>().ok()? / 100.0) as i64)
+        }
         None => value.parse::<Quantity>().ok().map(|it| it.units()),
     }
 }

@@ -200,7 +200,8 @@ fn flags_among<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Text> {
             kept.push(name.into());
         } else if PASSING_FLAGS.contains(&name) || name == SCHEDULER_FLAG {
             let passed = format!("--{}", value().unwrap_or_default().trim_start_matches('-'));
-            let placed = |flag: Text| if name == SCHEDULER_FLAG { format!("{name}={}", &flag[2..]).into() } else { flag };
+            let placed =
+                |flag: Text| if name == SCHEDULER_FLAG { format!("{name}={}", &flag[2..]).into() } else { flag };
             kept.extend(flags_among([passed.as_str()].into_iter()).into_iter().map(placed));
         } else if FLAGS.contains(&name) {
             kept.push(value().map_or(name.into(), |value| format!("{name}={}", without_logins(value)).into()));

@@ -150,7 +150,10 @@ impl Record {
         if matches!(kind, Kind::ConfigMap | Kind::Lease | Kind::LonghornSetting) {
             let Meta { namespace, name, .. } = parse::<Namespace>(json)?.metadata;
             let is_kept = match kind {
-                Kind::Lease => name.starts_with(Lease::CILIUM_L2) || (namespace == "kube-system" && Lease::OF_LEADERS.contains(&&*name)),
+                Kind::Lease => {
+                    name.starts_with(Lease::CILIUM_L2)
+                        || (namespace == "kube-system" && Lease::OF_LEADERS.contains(&&*name))
+                }
                 Kind::LonghornSetting => name == LonghornSetting::DRAIN_POLICY || name == LonghornSetting::TOLERATIONS,
                 _ => namespace == ConfigMap::JOURNAL_NAMESPACE && name == ConfigMap::JOURNAL_NAME,
             };

@@ -77,7 +77,8 @@ impl Image {
     pub fn write(&self, path: &Path) -> Result<()> {
         let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
         let mut archive = Builder::new(file);
-        let mut put = |name: &str, bytes: &[u8]| archive.append_data(&mut header(EntryType::Regular, bytes), name, bytes);
+        let mut put =
+            |name: &str, bytes: &[u8]| archive.append_data(&mut header(EntryType::Regular, bytes), name, bytes);
         let mut blob = |media_type: &str, bytes: &[u8]| {
             let sum = format!("{:x}", Sha256::digest(bytes));
             put(&format!("blobs/sha256/{sum}"), bytes)?;
@@ -93,7 +94,8 @@ impl Image {
         let manifest = blob("manifest.v1+json", manifest.to_string().as_bytes())?;
         let named = |name: &String| {
             let mut manifest = manifest.clone();
-            manifest["annotations"] = json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name});
+            manifest["annotations"] =
+                json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name});
             manifest
         };
         let index = json!({"schemaVersion": 2, "manifests": self.names.iter().map(named).collect::<Vec<_>>()});

@@ -53,9 +53,9 @@ impl Cgroup {
             fs::create_dir(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         // A new cpuset has no processor and no memory.
-        ["cpuset.cpus", "cpuset.mems"].into_iter().try_for_each(|file| {
-            self.set(file, &fs::read_to_string(self.folder("cpuset").join("..").join(file))?)
-        })
+        ["cpuset.cpus", "cpuset.mems"]
+            .into_iter()
+            .try_for_each(|file| self.set(file, &fs::read_to_string(self.folder("cpuset").join("..").join(file))?))
     }
 
     /// `file` starts with its controller's name.

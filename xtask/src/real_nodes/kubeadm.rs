@@ -24,9 +24,7 @@ pub fn endpoint() -> String {
 
 /// The control plane is left open, as on the clusters that quarterdeck is for.
 pub fn init(node: &Node, etcd_tag: &str) -> Result<()> {
-    let extra = |flags: &[(&str, &str)]| {
-        json!({"extraArgs": flags.iter().map(|(name, value)| json!({"name": name, "value": value})).collect::<Value>()})
-    };
+    let extra = |flags: &[(&str, &str)]| json!({"extraArgs": flags.iter().map(|(name, value)| json!({"name": name, "value": value})).collect::<Value>()});
     let mut etcd = extra(&[("heartbeat-interval", "250"), ("election-timeout", "2500")]);
     etcd["imageTag"] = json!(etcd_tag);
     let init = json!({

@@ -64,7 +64,9 @@ pub fn deploy(cluster: &Cluster, workloads: &[Workload], first: &str, second: &s
     let mut ports = Vec::new();
     for workload in workloads {
         cluster.api.create(&workload.deployment())?;
-        ports.push(serde_json::from_value(cluster.api.create(&workload.service())?["spec"]["ports"][0]["nodePort"].take())?);
+        ports.push(serde_json::from_value(
+            cluster.api.create(&workload.service())?["spec"]["ports"][0]["nodePort"].take(),
+        )?);
     }
     wait_until_bound(cluster, workloads.len())?;
     open_only(cluster, |name| name == second)?;

@@ -14,7 +14,12 @@ pub const PROFILE: Profile = Profile {
     undone_by: "A rolling update replaces each node. The new one has the control-plane taint, which kOps always \
                 sets, and the taints of its InstanceGroup, and no other.",
     reservations: "kubeReserved and systemReserved under spec.kubelet of each control-plane InstanceGroup",
-    disk_thresholds: &[("nodefs.available", "10%"), ("nodefs.inodesFree", "5%"), ("imagefs.available", "10%"), ("imagefs.inodesFree", "5%")],
+    disk_thresholds: &[
+        ("nodefs.available", "10%"),
+        ("nodefs.inodesFree", "5%"),
+        ("imagefs.available", "10%"),
+        ("imagefs.inodesFree", "5%"),
+    ],
     reverter,
     ..unknown::PROFILE
 };

@@ -123,15 +123,7 @@ pub fn drain(survey: &Survey, request: &Request, progress: impl Fn() + Sync) -> 
     let impacts = scenarios.iter().flat_map(|it| &it.workloads).chain(apply.iter().flat_map(|it| &it.workloads));
     let mut assumptions = judge.assumptions();
     assumptions.extend(judge.backends.doubt(impacts.filter_map(Impact::restart)));
-    Ok(Drain {
-        scenarios,
-        rolling,
-        gate,
-        apply,
-        more_workers: None,
-        assumptions,
-        unknown: judge.unknown,
-    })
+    Ok(Drain { scenarios, rolling, gate, apply, more_workers: None, assumptions, unknown: judge.unknown })
 }
 
 /// What every drain of one cluster shares.
@@ -151,7 +143,14 @@ impl<'a> Judge<'a> {
             .then_some("the server refused to list disruption budgets");
         let unknown = survey.why_no_pods().into_iter().chain(budgets).map(str::to_owned).collect();
         let datastore = Datastore::find(survey, &request.voters)?;
-        Ok(Self { survey, traffic: Traffic::of(&today), backends: Backends::of(survey.cluster), today, datastore, unknown })
+        Ok(Self {
+            survey,
+            traffic: Traffic::of(&today),
+            backends: Backends::of(survey.cluster),
+            today,
+            datastore,
+            unknown,
+        })
     }
 
     /// Each thread takes the next node, on a world of its own.

@@ -68,7 +68,8 @@ impl Reservation {
         };
         let threshold = (wanted.min(room) / 50 * 50).max(100);
         let own = control_plane.iter().find_map(|node| eviction::shown_on(node));
-        let usual = || distribution.disk_thresholds().iter().map(|&(signal, value)| (signal.into(), value.into())).collect();
+        let usual =
+            || distribution.disk_thresholds().iter().map(|&(signal, value)| (signal.into(), value.into())).collect();
         let mut other_thresholds: Vec<_> = own.unwrap_or_else(usual);
         other_thresholds.retain(|(signal, _)| signal != MEMORY);
         let is_cramped = !is_on_the_host && threshold < eviction::LEAST_FOR_STATIC_PODS / MEBIBYTE;
@@ -102,7 +103,11 @@ impl Reservation {
     /// The kubelet's flags, without dashes, and their values.
     pub fn flags(&self) -> [(&'static str, String); 3] {
         let value = |share: Share| format!("cpu={},memory={}", share.cpu(), share.memory());
-        [("kube-reserved", value(self.kube)), ("system-reserved", value(self.system)), ("eviction-hard", self.eviction_flag())]
+        [
+            ("kube-reserved", value(self.kube)),
+            ("system-reserved", value(self.system)),
+            ("eviction-hard", self.eviction_flag()),
+        ]
     }
 
     /// The same as `name=value`.
@@ -159,10 +164,12 @@ impl Reservation {
     pub(super) fn no_gain(&self, control_plane: &[&Node]) -> Option<String> {
         let held_back = |node: &Node| Some(memory(&node.status.capacity)? - memory(&node.status.allocatable)?);
         let nodes = control_plane.iter().copied();
-        let enough: Vec<_> =
-            nodes.filter(|node| held_back(node) >= Some(self.held_back())).map(Node::name).collect();
+        let enough: Vec<_> = nodes.filter(|node| held_back(node) >= Some(self.held_back())).map(Node::name).collect();
         (!enough.is_empty()).then(|| {
-            format!("At least this much memory is held back already on {}: keep your own amounts where they are higher.", some_of(enough))
+            format!(
+                "At least this much memory is held back already on {}: keep your own amounts where they are higher.",
+                some_of(enough)
+            )
         })
     }
 }

@@ -55,7 +55,11 @@ impl Leader {
             lease_seconds: seconds("--leader-elect-lease-duration").or(recorded).unwrap_or(usual.lease_seconds),
             retry_seconds: seconds("--leader-elect-retry-period").unwrap_or(usual.retry_seconds),
         };
-        Self { nodes: holder.map_or(candidates, |node| NodeSet::from_iter([node])), is_known: holder.is_some(), election }
+        Self {
+            nodes: holder.map_or(candidates, |node| NodeSet::from_iter([node])),
+            is_known: holder.is_some(),
+            election,
+        }
     }
 
     /// The Lease was last renewed up to a retry before the loss. A candidate takes a look to see that renewal, and
@@ -91,7 +95,9 @@ fn node_of_holder(cluster: &Cluster, identity: &str) -> Option<NodeId> {
     let is_longer = |name: &str, short: &str| name.strip_prefix(short).is_some_and(|rest| rest.starts_with('.'));
     cluster.node_named(&host).or_else(|| {
         let alike = cluster.nodes_where(|node| {
-            is_longer(node.name(), &host) || is_longer(&host, node.name()) || node.metadata.labels.is(keys::HOSTNAME, &host)
+            is_longer(node.name(), &host)
+                || is_longer(&host, node.name())
+                || node.metadata.labels.is(keys::HOSTNAME, &host)
         });
         alike.iter().next().filter(|_| alike.len() == 1)
     })

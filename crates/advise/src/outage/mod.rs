@@ -111,7 +111,7 @@ impl Runner<'_> {
         let delay = Delay(failovers[0]);
         let losses_during = self.traffic.losses(world, lost);
         let mut hit = BTreeMap::<WorkloadId, (usize, Option<u64>)>::new();
-        for &(pod, evicted_after) in &loss.pods {
+        for &(pod, evicted_after) in loss.pods.iter().filter(|(pod, _)| !cluster[*pod].is_finished()) {
             let id = cluster.workload_of(pod);
             let (_, first) = hit.entry(id).or_insert((world.ready_pods(id), None));
             *first = first.iter().copied().chain(evicted_after.filter(|_| cluster[pod].is_ready())).min();
@@ -141,14 +141,19 @@ impl Runner<'_> {
 
         let eviction = |&(pod, after): &(cluster::PodId, Option<u64>)| {
             let metadata = &cluster[pod].metadata;
-            PodEviction { namespace: metadata.namespace.clone(), name: metadata.name.clone(), evicted_after_seconds: after.map(|it| delay.time(it)), evicted_after_range: after.and_then(|it| delay.range(it)) }
+            PodEviction {
+                namespace: metadata.namespace.clone(),
+                name: metadata.name.clone(),
+                evicted_after_seconds: after.map(|it| delay.time(it)),
+                evicted_after_range: after.and_then(|it| delay.range(it)),
+            }
         };
         let unknown_quorum = (control_plane.quorum == Quorum::Unknown)
             .then(|| "Whether the quorum holds is unknown; it is simulated as held.".to_owned());
         Scenario {
             name: name.to_owned(),
             lost: cluster.node_names(lost),
-            timeline: timeline::events(&self.outages, &loss, &control_plane, lost.len(), failovers),
+            timeline: timeline::events(cluster, &self.outages, &loss, &control_plane, lost.len(), failovers),
             control_plane,
             workloads: hit.into_iter().map(impact).collect(),
             traffic: merged(losses_during, self.traffic.losses(world, lost)),

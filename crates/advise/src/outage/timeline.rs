@@ -1,5 +1,6 @@
 //! What the control plane does about lost nodes, in order.
 
+use cluster::Cluster;
 use itertools::Itertools;
 use simulate::Failure;
 use simulate::controllers::node_lifecycle::{Pace, ZoneEviction};
@@ -11,9 +12,17 @@ use crate::quorum::AfterLoss;
 use crate::words::{count, duration};
 
 /// `failovers` are those of the controller manager and of the scheduler.
-pub(super) fn events(outages: &Outages, loss: &NodeLoss, control_plane: &AfterLoss, nodes: usize, failovers: [Option<Failover>; 2]) -> Vec<Event> {
+pub(super) fn events(
+    cluster: &Cluster,
+    outages: &Outages,
+    loss: &NodeLoss,
+    control_plane: &AfterLoss,
+    nodes: usize,
+    failovers: [Option<Failover>; 2],
+) -> Vec<Event> {
     let delay = Delay(failovers[0]);
-    let (key, pods) = (outages.failure.taint_key(), loss.pods.len());
+    let unfinished = || loss.pods.iter().filter(|(pod, _)| !cluster[*pod].is_finished());
+    let (key, pods) = (outages.failure.taint_key(), unfinished().count());
     let how = if outages.failure == Failure::NotReady { "reporting Ready=False" } else { "silent" };
     let mut events = vec![(
         0,
@@ -34,9 +43,10 @@ pub(super) fn events(outages: &Outages, loss: &NodeLoss, control_plane: &AfterLo
         ));
         events.extend(loss.zones.iter().map(|zone| (noticed, tainting(zone, key))));
     }
-    let (times, kept): (Vec<_>, Vec<_>) = loss.pods.iter().map(|(_, after)| *after).partition(Option::is_some);
+    let (times, kept): (Vec<_>, Vec<_>) = unfinished().map(|(_, after)| *after).partition(Option::is_some);
     if let Some((first, last)) = times.iter().flatten().minmax().into_option() {
-        let until = if last > first { format!(", the last after {}", duration(delay.time(*last))) } else { String::new() };
+        let until =
+            if last > first { format!(", the last after {}", duration(delay.time(*last))) } else { String::new() };
         let never = if kept.is_empty() { String::new() } else { format!("; {} never", kept.len()) };
         events
             .push((*first, format!("tolerationSeconds run out: {} evicted{until}{never}", count(times.len(), "pod"))));

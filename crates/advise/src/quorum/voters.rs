@@ -31,6 +31,12 @@ pub enum VotersError {
     NoSuchNode { name: Text, choices: String },
 }
 
+impl std::fmt::Display for NamedVoter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", [&self.name].into_iter().chain(&self.zone).format("="))
+    }
+}
+
 impl FromStr for NamedVoter {
     type Err = VotersError;
 

@@ -83,8 +83,8 @@ fn of_service(cluster: &Cluster, service: &Service, daemon_sets: &[Sampled], bal
         "NodePort" => Some(Route::NodePort),
         _ => None,
     };
-    let holds_one =
-        |node: &cluster::Node| node.status.addresses.iter().any(|it| spec.external_ips.contains(&it.address));
+    let is_external = |address: &Text| spec.external_ips.contains(address) && !super::is_masked(address);
+    let holds_one = |node: &cluster::Node| node.status.addresses.iter().any(|it| is_external(&it.address));
     let routed = || Route::Routed { addresses: spec.external_ips.to_vec(), holders: cluster.nodes_where(holds_one) };
     let entrance = |route: Route| {
         let ports = spec.ports.iter().map(|it| if matches!(route, Route::NodePort) { it.node_port } else { it.port });

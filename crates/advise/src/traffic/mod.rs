@@ -128,12 +128,12 @@ fn loss(entrance: &Entrance, after: &World, changed: &NodeSet) -> Option<Loss> {
             let was_on_a_silent_node = |address: &Text| {
                 let holds =
                     |node: cluster::NodeId| cluster[node].status.addresses.iter().any(|it| it.address == *address);
-                silent.iter().any(holds)
+                !is_masked(address) && silent.iter().any(holds)
             };
             addresses
                 .iter()
                 .filter(|address| is_unanswered || is_at_risk || was_on_a_silent_node(address))
-                .cloned()
+                .map(|address| if is_masked(address) { "a masked address".into() } else { address.clone() })
                 .collect()
         }
         Route::ServiceLb { .. } => advertised_addresses(cluster, entrance, &silent),
@@ -192,6 +192,11 @@ fn working<'w>(world: &'w World) -> impl Iterator<Item = &'w Labels> {
     world.model.cluster.node_ids().filter(|&node| !world.down().contains(node)).map(|node| world.model.labels(node))
 }
 
+/// Support bundles put something like `***HIDDEN***` in the place of an address or a host's name.
+fn is_masked(address: &str) -> bool {
+    address.contains(|letter: char| !letter.is_ascii_alphanumeric() && !".:-".contains(letter))
+}
+
 fn addresses(node: &cluster::Node) -> Vec<Text> {
     let known = node.addresses("ExternalIP").chain(node.addresses("InternalIP")).unique().cloned().collect_vec();
     if known.is_empty() { vec![node.name().clone()] } else { known }
@@ -205,7 +210,12 @@ fn advertised_addresses(cluster: &Cluster, entrance: &Entrance, silent: &NodeSet
     let is_served = |address: &&Text| {
         families.is_empty() || families.contains(&if address.contains(':') { "IPv6" } else { "IPv4" }.into())
     };
-    let listed = |node: &cluster::Node| match node.status.addresses.is_empty() {
+    let listed = |node: &cluster::Node| match node
+        .addresses("ExternalIP")
+        .chain(node.addresses("InternalIP"))
+        .next()
+        .is_none()
+    {
         true => addresses(node),
         false => {
             node.addresses(if has_external { "ExternalIP" } else { "InternalIP" }).filter(is_served).cloned().collect()

@@ -13,8 +13,14 @@ const MOST_NAMED: usize = 2;
 const CAUSES: [(WarningCode, &str); 4] = [
     (WarningCode::NoSurge, "no pod is ready for a while. Run a second replica, or let a Deployment surge"),
     (WarningCode::HostPort, "a host port closes when its pod stops. Take each node out of DNS or the balancer first"),
-    (WarningCode::NoReadinessProbe, "no readiness probe, so a new pod gets them before it listens. Add a readinessProbe"),
-    (WarningCode::NoPreStopPause, "no pause before a pod stops, while they still reach it. Add a preStop sleep of 5 s or more"),
+    (
+        WarningCode::NoReadinessProbe,
+        "no readiness probe, so a new pod gets them before it listens. Add a readinessProbe",
+    ),
+    (
+        WarningCode::NoPreStopPause,
+        "no pause before a pod stops, while they still reach it. Add a preStop sleep of 5 s or more",
+    ),
 ];
 
 const NOT_KNOWN: &str = "This snapshot is from an older release, so readiness probes and preStop pauses are not known. \
@@ -49,7 +55,8 @@ impl<'a> Backends<'a> {
 
     /// One for each cause that any of the workloads has.
     pub fn warnings<'r>(&self, restarts: impl IntoIterator<Item = Restart<'r>>) -> Vec<Warning> {
-        let found = restarts.into_iter().flat_map(|it| self.causes(&it).into_iter().map(move |code| (code, it.workload)));
+        let found =
+            restarts.into_iter().flat_map(|it| self.causes(&it).into_iter().map(move |code| (code, it.workload)));
         let found = found.collect_vec();
         let warning = |(code, words): (WarningCode, &str)| {
             let objects = found.iter().filter(|it| it.0 == code).map(|it| it.1).unique().cloned().collect_vec();

@@ -63,9 +63,10 @@ impl Node {
         labels.get(keys::ZONE).or_else(|| labels.get(keys::BETA_ZONE)).filter(|zone| !zone.is_empty())
     }
 
-    /// `kind` is `InternalIP` or `ExternalIP`. Dumps may mask addresses, so they stay text.
+    /// `kind` is `InternalIP` or `ExternalIP`. What a support bundle has masked is no address.
     pub fn addresses(&self, kind: &str) -> impl Iterator<Item = &Text> {
-        self.status.addresses.iter().filter(move |each| each.r#type == kind).map(|each| &each.address)
+        let of_kind = self.status.addresses.iter().filter(move |each| each.r#type == kind);
+        of_kind.map(|each| &each.address).filter(|address| address.parse::<std::net::IpAddr>().is_ok())
     }
 
     /// The kept flags that k3s or RKE2 runs with here, its configuration file included; `None` on other nodes.

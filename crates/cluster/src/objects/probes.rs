@@ -38,8 +38,10 @@ impl Container {
     /// Whether a probe or a lifecycle hook sets `host`.
     pub fn probes_a_host(&self) -> bool {
         let probes = [&self.liveness_probe, &self.readiness_probe, &self.startup_probe];
-        let handlers = probes.into_iter().flatten().map(|it| &**it).chain(self.lifecycle.iter().map(|it| &it.post_start));
-        let of_pre_stop = self.lifecycle.iter().flat_map(|it| it.pre_stop.http_get.iter().chain([&it.pre_stop.tcp_socket]));
+        let handlers =
+            probes.into_iter().flatten().map(|it| &**it).chain(self.lifecycle.iter().map(|it| &it.post_start));
+        let of_pre_stop =
+            self.lifecycle.iter().flat_map(|it| it.pre_stop.http_get.iter().chain([&it.pre_stop.tcp_socket]));
         handlers.flat_map(|it| [&it.http_get, &it.tcp_socket]).chain(of_pre_stop).any(|target| !target.host.is_empty())
     }
 

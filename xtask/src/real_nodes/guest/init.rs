@@ -21,7 +21,8 @@ pub const KUBELET_LOG: &str = "kubelet.log";
 const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 const ORDER: &str = "/run/kubelet.order";
 /// kubeadm stops and starts the kubelet through it.
-const SYSTEMCTL: &str = "#!/bin/sh\ncase \"$1 $2\" in 'stop kubelet'|*'start kubelet') echo $1 > /run/kubelet.order;; esac\n";
+const SYSTEMCTL: &str =
+    "#!/bin/sh\ncase \"$1 $2\" in 'stop kubelet'|*'start kubelet') echo $1 > /run/kubelet.order;; esac\n";
 
 pub fn run(home: &Path, name: &str) -> Result<()> {
     fs::write(home.join("unshared"), "")?;

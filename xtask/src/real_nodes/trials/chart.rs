@@ -27,7 +27,12 @@ pub fn run(cluster: &mut Cluster, table: &mut Table) -> Result<()> {
     let pods = cluster.api.list("/api/v1/namespaces/quarterdeck/pods")?;
     let runs_our_image = |pod: &&Value| is_ready(pod) && pod["status"]["containerStatuses"][0]["image"] == image::NAME;
     let ready = pods.iter().filter(runs_our_image).count();
-    table.row("the chart, with the image of cargo xtask image", "2 replicas ready", format!("{ready} ready"), ready == 2);
+    table.row(
+        "the chart, with the image of cargo xtask image",
+        "2 replicas ready",
+        format!("{ready} ready"),
+        ready == 2,
+    );
 
     cluster.until("the controller to keep the taint", |api| {
         let has_journal = api.get("/api/v1/namespaces/kube-system/configmaps/quarterdeck").is_ok();
@@ -35,8 +40,10 @@ pub fn run(cluster: &mut Cluster, table: &mut Table) -> Result<()> {
     })?;
     kubectl(&format!("taint node {LATECOMER} {TAINT}:NoSchedule-"))?;
     let start = Instant::now();
-    let is_back = cluster.until("the taint", |api| Ok(is_closed(&api.get(&format!("/api/v1/nodes/{LATECOMER}"))?))).is_ok();
-    let observed = format!("{} after {:.2} s", if is_back { "back" } else { "not back" }, start.elapsed().as_secs_f64());
+    let is_back =
+        cluster.until("the taint", |api| Ok(is_closed(&api.get(&format!("/api/v1/nodes/{LATECOMER}"))?))).is_ok();
+    let observed =
+        format!("{} after {:.2} s", if is_back { "back" } else { "not back" }, start.elapsed().as_secs_f64());
     table.row(&format!("the taint is removed from {LATECOMER}"), "it comes back", observed, is_back);
     Ok(())
 }

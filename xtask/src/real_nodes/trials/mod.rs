@@ -50,7 +50,9 @@ pub fn run(trials: &[Trial], mut cluster: Cluster) -> Result<()> {
             Trial::PowerLoss => power_loss::run,
             Trial::Chart => chart::run,
         };
-        play(&mut cluster, &mut table).and_then(|()| cluster.settle()).with_context(|| format!("in the trial {trial}"))?;
+        play(&mut cluster, &mut table)
+            .and_then(|()| cluster.settle())
+            .with_context(|| format!("in the trial {trial}"))?;
         println!("  ({} s)", start.elapsed().as_secs());
     }
     ensure!(table.wrong == 0, "{} of the rows above went against the prediction", table.wrong);

@@ -25,11 +25,12 @@ pub fn run(cluster: &mut Cluster, table: &mut Table) -> Result<()> {
         let role = json!({"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"});
         Workload { tolerations: json!([&[role], more].concat()), ..Workload::new(name, 1) }
     };
-    let unreachable = |seconds: Option<u64>| {
-        json!({"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds})
-    };
-    let workloads =
-        [tolerating("usual", &[]), tolerating("hasty", &[unreachable(Some(5))]), tolerating("stays", &[unreachable(None)])];
+    let unreachable = |seconds: Option<u64>| json!({"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds});
+    let workloads = [
+        tolerating("usual", &[]),
+        tolerating("hasty", &[unreachable(Some(5))]),
+        tolerating("stays", &[unreachable(None)]),
+    ];
     for (role, is_leader) in [("a worker", false), ("the leader", true)] {
         let name = if is_leader { leader(cluster)? } else { WORKERS[0].to_owned() };
         workloads::deploy(cluster, &workloads, &name, &name)?;
@@ -41,14 +42,16 @@ pub fn run(cluster: &mut Cluster, table: &mut Table) -> Result<()> {
 }
 
 fn leader(cluster: &Cluster) -> Result<String> {
-    let lease = cluster.api.get("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager")?;
+    let lease =
+        cluster.api.get("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager")?;
     Ok(text(&lease["spec"]["holderIdentity"]).split_once('_').context("the Lease has no holder")?.0.to_owned())
 }
 
 fn lose(cluster: &mut Cluster, table: &mut Table, name: &str, role: &str) -> Result<()> {
     let predicted = cluster.quarterdeck(&format!("outage --node {name}"))?["scenarios"][0].take();
     let noticed = items(&predicted["timeline"]).iter().find(|it| text(&it["event"]).contains(UNREACHABLE));
-    let noticed = noticed.and_then(|it| Time::of(&it["afterSeconds"], &it["range"])).context("no taint is predicted")?;
+    let noticed =
+        noticed.and_then(|it| Time::of(&it["afterSeconds"], &it["range"])).context("no taint is predicted")?;
     let eviction = |pod: &Value| Time::of(&pod["evictedAfterSeconds"], &pod["evictedAfterRange"]);
     let pods: BTreeMap<_, _> = items(&predicted["pods"]).iter().map(|it| (text(&it["name"]), eviction(it))).collect();
     let end = pods.values().flatten().map(|it| *it.allowed.end()).max().context("no eviction is predicted")? + 5;

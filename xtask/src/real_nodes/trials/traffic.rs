@@ -106,7 +106,8 @@ fn rows(table: &mut Table, how: &str, workloads: &[Workload], warnings: &Value, 
     for (index, workload) in workloads.iter().enumerate() {
         let names_it = |warning: &&Value| items(&warning["objects"]).iter().any(|it| it["name"] == workload.name);
         let codes: Vec<_> = items(warnings).iter().filter(names_it).map(|it| text(&it["code"])).collect();
-        let predicted = if codes.is_empty() { "none fails".to_owned() } else { format!("warned: {}", codes.join(", ")) };
+        let predicted =
+            if codes.is_empty() { "none fails".to_owned() } else { format!("warned: {}", codes.join(", ")) };
         let beside = kubectl.map(|it| format!("; {} of {} under kubectl drain", it.failed[index], it.sent));
         let observed = format!("{} of {} failed{}", ours.failed[index], ours.sent, beside.unwrap_or_default());
         // Otherwise a warning for every workload would pass.

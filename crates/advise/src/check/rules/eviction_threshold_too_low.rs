@@ -51,7 +51,8 @@ fn run(context: &CheckContext, notes: &mut Notes) {
                 None | Some(0) => "has no eviction threshold for memory".to_owned(),
                 Some(most) => format!("evicts only below {} of available memory, or less", amount("memory", most)),
             };
-            let message = format!("The kubelet of {} {when}, so a pod that leaks can stall the API server.", names(cases));
+            let message =
+                format!("The kubelet of {} {when}, so a pod that leaks can stall the API server.", names(cases));
             Words::new(message, "Set the eviction threshold that `quarterdeck export` prints.")
         });
     }

@@ -40,7 +40,10 @@ pub fn export(wanted: &mut Wanted) -> Native {
     let [kube, system, eviction] = wanted.reservation.arguments();
     let mut locals = vec![
         ("control_plane_taints", hcl::literal(&taints.iter().map(ToString::to_string).collect())),
-        ("control_plane_kubelet_args", hcl::literal(&json!([format!("{kube},ephemeral-storage=1Gi"), system, eviction]))),
+        (
+            "control_plane_kubelet_args",
+            hcl::literal(&json!([format!("{kube},ephemeral-storage=1Gi"), system, eviction])),
+        ),
     ];
     let may_move_traffic = uses_klipper && wanted.taint.is_some();
     locals.extend(

@@ -8,7 +8,8 @@ use crate::instructions::{File, Instruction};
 
 pub fn export(wanted: &mut Wanted) -> Native {
     // Setting systemReserved would replace all that Talos reserves by itself, PIDs and storage included.
-    let kubelet = json!({"kubeReserved": wanted.reservation.kube.fields(), "evictionHard": wanted.reservation.eviction_field()});
+    let kubelet =
+        json!({"kubeReserved": wanted.reservation.kube.fields(), "evictionHard": wanted.reservation.eviction_field()});
     let mut patch = json!({"machine": {"kubelet": {"extraConfig": kubelet}}});
     let mut documents = vec![json!({"apiVersion": "v1alpha1", "kind": "KubeletConfig", "config": kubelet})];
     if let Some(taint) = &wanted.taint {

@@ -1,4 +1,4 @@
-//! What several sections share.
+//! What several answers share.
 
 use std::fmt;
 
@@ -21,7 +21,7 @@ impl<T> Few<T> {
     }
 }
 
-/// Prints as a class of the style sheet, which gives it a colour and a symbol.
+/// Worst first. Prints as a class of the style sheet, which gives it a colour and a symbol.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tone {
     Bad,

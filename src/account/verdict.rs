@@ -1,4 +1,4 @@
-//! The verdict, and the four figures under it, each of which leads to its section.
+//! The verdict, and the figures under it, each of which leads to its section.
 
 use advise::check::{self, Severity};
 use advise::plan::{Outcome, Plan};
@@ -6,11 +6,12 @@ use advise::words::{count, some_of};
 use advise::{ObjectRef, quorum};
 use itertools::Itertools;
 
+use super::outage::{End, Sweep};
 use super::{Answers, Tone};
 
 pub struct Tile {
     pub section: &'static str,
-    pub title: &'static str,
+    pub title: String,
     pub tone: Tone,
     pub figure: String,
     pub detail: String,
@@ -30,11 +31,12 @@ pub fn blocking(plan: &Plan) -> String {
     some_of(plan.blockers.iter().filter_map(|blocker| blocker.object.as_ref()).unique().map(ObjectRef::path))
 }
 
-pub fn tiles(answers: &Answers) -> [Tile; 4] {
-    [workloads(&answers.plan), findings(&answers.check), outages(answers), quorum(&answers.quorum)]
+pub fn tiles(answers: &Answers, sweeps: &[Sweep]) -> Vec<Tile> {
+    let first = [workloads(&answers.plan), findings(&answers.check)];
+    first.into_iter().chain(sweeps.iter().map(outages)).chain([quorum(&answers.quorum)]).collect()
 }
 
-fn workloads(plan: &Plan) -> Tile {
+pub fn workloads(plan: &Plan) -> Tile {
     let with = |outcome| plan.workloads.iter().filter(|it| it.outcome == outcome).count();
     let (tone, figure) = match (with(Outcome::Breaks), with(Outcome::Unknown)) {
         (0, 0) if plan.safe => (Tone::Good, "None breaks".to_owned()),
@@ -44,33 +46,34 @@ fn workloads(plan: &Plan) -> Tile {
         (breaks, unknown) => (Tone::Bad, format!("{breaks} would break, {unknown} may")),
     };
     let [shrinks, moves, stays] = [Outcome::Shrinks, Outcome::Moves, Outcome::Stays].map(with);
-    let detail = format!("{moves} would move, {shrinks} shrink, {stays} stay");
-    Tile { section: "changes", title: "Workloads", tone, figure, detail }
+    let others = if plan.workloads.iter().any(|it| it.outcome.blocks()) { "Of the others, " } else { "" };
+    let detail = format!("{others}{moves} would move, {shrinks} shrink, {stays} stay");
+    Tile { section: "changes", title: "Workloads".into(), tone, figure, detail }
 }
 
-fn findings(report: &check::Report) -> Tile {
+pub fn findings(report: &check::Report) -> Tile {
     let [errors, warnings, infos] = [Severity::Error, Severity::Warning, Severity::Info].map(|it| report.count(it));
+    let otherwise = if report.unknown.is_empty() { Tone::Good } else { Tone::Neutral };
     Tile {
         section: "findings",
-        title: "Findings today",
-        tone: report.worst().map_or(Tone::Good, Tone::from),
+        title: "Findings today".into(),
+        tone: report.worst().map_or(otherwise, Tone::from),
         figure: format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
         detail: format!("{infos} for information, {} unknown", report.unknown.len()),
     }
 }
 
-fn outages(answers: &Answers) -> Tile {
-    let scenarios = &answers.outages_today.scenarios;
-    let serious = scenarios.iter().filter(|it| it.is_serious()).count();
-    let knows_workloads = answers.today.cluster.has_read(cluster::Kind::Pod);
+fn outages(sweep: &Sweep) -> Tile {
+    let others = format!("{} degraded, {} survived", sweep.count(End::Degraded), sweep.count(End::Survives));
     Tile {
-        section: "outages",
-        title: "Outages today",
-        tone: Tone::good_if((serious > 0 || knows_workloads).then_some(serious == 0)),
-        figure: format!("{serious} of {} serious", scenarios.len()),
-        detail: match knows_workloads {
-            true => "Serious: the quorum or a workload stays down".to_owned(),
-            false => "No pod was read: only the quorum is judged".to_owned(),
+        section: if sweep.is_isolated { "outages-isolated" } else { "outages" },
+        title: format!("Outages {}", sweep.when()),
+        tone: sweep.tone(),
+        figure: sweep.figure(),
+        detail: match (sweep.outage.unknown.is_empty(), sweep.short_already.is_empty()) {
+            (false, _) => "No pod was read: only the quorum is judged".to_owned(),
+            (true, false) => format!("{others}, beyond what isolation breaks"),
+            (true, true) => others,
         },
     }
 }
@@ -90,5 +93,5 @@ fn quorum(report: &quorum::Report) -> Tile {
     };
     let size = report.voters.map(|voters| crate::text::quorum::size(quorum::Size::of(voters)));
     let detail = size.unwrap_or_else(|| "No voter is among the nodes".to_owned());
-    Tile { section: "quorum", title: "Quorum", tone, figure: figure.to_owned(), detail }
+    Tile { section: "quorum", title: "Quorum".into(), tone, figure: figure.to_owned(), detail }
 }

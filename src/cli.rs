@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use advise::Policy;
 use advise::change::Namespace;
 use advise::distribution::Distribution;
+use advise::policy::Choice;
+use advise::{Policy, WorkloadName};
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand};
 use cluster::LabelSelector;
 
-use crate::output::Format;
+use crate::output::{self, Format, Style};
 use crate::source::{Loaded, Source, is_stdin};
 use crate::what_if::{self, WhatIf};
 use crate::{Answer, commands, policy_file};
@@ -91,6 +92,9 @@ pub struct Globals {
     /// How to print the answer
     #[arg(short, long, global = true, value_enum, default_value_t)]
     pub output: Format,
+    /// Show every workload, reason and assumption, and not only the first screen
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
     /// Read the taint, fixes, accepted losses and ignored findings from a file; flags win over it
     #[arg(long, global = true, value_name = "FILE")]
     pub policy: Option<PathBuf>,
@@ -107,6 +111,15 @@ pub struct Globals {
 }
 
 impl Globals {
+    pub fn style(&self) -> Style {
+        Style { format: self.output, is_verbose: self.verbose }
+    }
+
+    /// The workloads that a flag names, under any `-n`.
+    pub fn choices<'a>(&'a self, names: &'a [WorkloadName]) -> impl Iterator<Item = Choice> {
+        names.iter().map(|name| Choice { within: self.source.namespace().map(Into::into), ..name.clone().into() })
+    }
+
     /// The flags that give another command the same cluster and policy.
     pub fn flags(&self) -> Vec<String> {
         [self.source.flags(), self.policy_flags(), self.what_if.flags(self.source.namespace())].concat()
@@ -115,6 +128,12 @@ impl Globals {
     /// The same for `apply`, which takes no dump.
     pub fn flags_for_apply(&self) -> Vec<String> {
         [if self.source.is_live() { self.source.flags() } else { Vec::new() }, self.policy_flags()].concat()
+    }
+
+    /// For a suggested command that names a workload. With `--with`, [`Self::flags`] has it already.
+    pub fn namespace_flag(&self) -> Vec<String> {
+        let namespace = self.source.namespace().filter(|_| self.what_if.manifests.is_empty());
+        namespace.into_iter().flat_map(|name| ["-n".to_owned(), name.to_owned()]).collect()
     }
 
     /// The command that comes after a plan.
@@ -139,6 +158,7 @@ impl Globals {
         let mut loaded = load(&self.source)?;
         let namespace = self.namespace(&loaded);
         self.what_if.lay_over(&mut loaded, &manifests, &namespace, policy)?;
+        output::note(policy.slips(&loaded.cluster));
         Ok(loaded)
     }
 

@@ -54,18 +54,19 @@ pub fn arguments(command: &Command) -> Vec<OsString> {
     if words.get(at).is_some_and(|word| command.find_subcommand(word).is_some()) {
         words[1..=at].rotate_right(1);
     }
+    crate::habits::respell(&mut words);
     words
 }
 
-/// What follows the command's name, to suggest the same run with more flags. A token must reach no output.
+/// What follows the command's name, to suggest the same run with more flags, as text. A token must reach no output.
 pub fn flags_as_typed() -> Vec<String> {
     let mut words = arguments(&Cli::command()).into_iter().skip(2).map(|word| word.to_string_lossy().into_owned());
-    let (mut flags, has_manifests) = (Vec::new(), words.clone().any(|word| word.starts_with("--with")));
+    let mut flags = Vec::new();
     while let Some(word) = words.next() {
         match word.as_str() {
             "--token" => _ = words.next(),
-            "-n" | "--namespace" if !has_manifests => _ = words.next(),
-            _ if word.starts_with("--token=") => {}
+            "-o" | "--output" => _ = words.next(),
+            _ if ["--token=", "--output=", "-o"].iter().any(|start| word.starts_with(start)) => {}
             _ => flags.push(word),
         }
     }

@@ -12,10 +12,10 @@ pub struct KubectlFlags {
     /// The kubeconfig; by default $KUBECONFIG, ~/.kube/config, or the account of the pod that we run in
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
+    /// The kubeconfig's context to use. `quarterdeck --help` lists kubectl's other flags, which work here too
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// For manifests that name none; the whole cluster is still read and judged, and only explain narrows its answer
+    /// For names and manifests that have none; the whole cluster is still judged
     #[arg(id = "namespace", short = 'n', long = "namespace", global = true, value_name = "NAME")]
     pub namespace: Option<String>,
     /// The kubeconfig's cluster to use
@@ -111,6 +111,12 @@ impl KubectlFlags {
     pub fn skips_tls_verify(&self) -> bool {
         self.insecure_skip_tls_verify == Some(true)
     }
+}
+
+/// For the help of one command, which would be mostly these.
+pub fn hide_the_rare(flag: clap::Arg) -> clap::Arg {
+    let is_rare = flag.is_hide_short_help_set();
+    flag.hide(is_rare)
 }
 
 /// kubectl takes a bare number for seconds.

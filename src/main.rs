@@ -1,17 +1,21 @@
 //! The command line: flags in, rendered answers out. The logic is in the libraries.
 
 mod account;
+mod brief;
 mod cli;
 mod commands;
+mod habits;
 mod invocation;
 mod kubectl_completion;
 mod kubectl_flags;
+mod markdown;
 mod output;
 mod plan_file;
 mod policy_file;
 mod progress;
 mod report;
 mod sarif;
+mod screen;
 mod signals;
 mod source;
 mod terminal;
@@ -41,8 +45,13 @@ fn run() -> anyhow::Result<Answer> {
         return kubectl_completion::run();
     }
     let mut command = invocation::command();
+    let words = invocation::arguments(&command);
+    let verb = words.get(1).map(|word| word.to_string_lossy()).unwrap_or_default();
+    if verb == "help" && words.len() > 2 || command.find_subcommand(&*verb).is_some() {
+        command = command.mut_args(kubectl_flags::hide_the_rare);
+    }
     let matches =
-        command.try_get_matches_from_mut(invocation::arguments(&command)).unwrap_or_else(|error| error.exit());
+        command.try_get_matches_from_mut(&words).unwrap_or_else(|error| habits::with_a_tip(error, &verb).exit());
     cli::Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit()).run()
 }
 

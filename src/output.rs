@@ -3,15 +3,16 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use advise::{ClusterSummary, Survey};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::brief::Brief;
+use crate::screen::Screen;
 use crate::text::{self, Page, Tone};
 
 pub const API_VERSION: &str = "quarterdeck/v1";
-pub const NO_SARIF: &str = "only check and fit print SARIF: use -o text, json or yaml";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -21,6 +22,29 @@ pub enum Format {
     Yaml,
     /// For `check` and `fit` only
     Sarif,
+    /// For `plan`, `check`, `outage`, `drain`, `capacity`, `fit` and `report`
+    #[value(alias = "md")]
+    Markdown,
+}
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub format: Format,
+    pub is_verbose: bool,
+}
+
+impl Format {
+    pub fn refuse_unless_every_answer_has_it(self) -> Result<()> {
+        match self {
+            Self::Sarif => bail!("only check and fit print SARIF: use -o text, json or yaml"),
+            Self::Markdown => {
+                bail!(
+                    "only plan, check, outage, drain without --apply, capacity, fit and report print Markdown: use -o text, json or yaml"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The fields that every answer has, around those of its own kind.
@@ -45,16 +69,46 @@ impl<T: Serialize> Document<T> {
         Self { api_version: API_VERSION, kind, cluster: survey.map(Survey::summary), not_checked, body }
     }
 
-    pub fn print(&self, format: Format, as_text: impl FnOnce(&mut Page, &T)) -> Result<()> {
-        match format {
+    pub fn print(&self, style: Style, as_text: impl FnOnce(&mut Page, &T)) -> Result<()> {
+        match style.format {
             Format::Text => {
-                let mut page = Page::default();
+                let mut page = Page::for_an_answer(style.is_verbose);
                 as_text(&mut page, &self.body);
                 print(&page.finish())
             }
             Format::Json => delivered(write_json(BufWriter::with_capacity(1 << 16, io::stdout().lock()), self)),
             Format::Yaml => print(&serde_saphyr::to_string(self)?),
-            Format::Sarif => anyhow::bail!(NO_SARIF),
+            other => other.refuse_unless_every_answer_has_it(),
+        }
+    }
+
+    /// For an answer whose long form fits a screen, so that only Markdown needs its brief.
+    pub fn print_whole(
+        &self,
+        style: Style,
+        screen: &Screen,
+        brief: impl FnOnce(&T) -> Brief,
+        in_full: impl FnOnce(&mut Page, &T),
+    ) -> Result<()> {
+        match style.format {
+            Format::Text => {
+                self.print(style, |page, body| screen.whole(page, &brief(body), |page| in_full(page, body)))
+            }
+            _ => self.print_brief(style, screen, brief, in_full),
+        }
+    }
+
+    /// For an answer that has a first screen, and a long form for `-v` and for Markdown's folded details.
+    pub fn print_brief(
+        &self,
+        style: Style,
+        screen: &Screen,
+        brief: impl FnOnce(&T) -> Brief,
+        in_full: impl FnOnce(&mut Page, &T),
+    ) -> Result<()> {
+        match style.format {
+            Format::Markdown => print(&screen.markdown(&brief(&self.body), |page| in_full(page, &self.body))),
+            _ => self.print(style, |page, body| screen.text(page, &brief(body), |page| in_full(page, body))),
         }
     }
 }
@@ -112,6 +166,13 @@ fn delivered(written: io::Result<()>) -> Result<()> {
 pub fn tell(page: Page) {
     // With stderr gone there is nobody left to tell.
     let _ = anstream::stderr().write_all(page.finish().as_bytes());
+}
+
+/// What may be a slip, and changes no exit status.
+pub fn note(remarks: impl IntoIterator<Item = String>) {
+    let mut page = Page::default();
+    remarks.into_iter().for_each(|remark| page.tagged(Tone::Warning, "note:", remark));
+    tell(page);
 }
 
 /// Leaves the cursor after the question.

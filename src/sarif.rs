@@ -6,6 +6,7 @@ use advise::ObjectRef;
 use advise::check::{Finding, RULES, Report, Rule, Severity};
 use advise::fit::{Code, Fit, Place};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
@@ -40,6 +41,7 @@ pub fn of_fit(fit: &Fit) -> Value {
             "level": level(finding.severity),
             "message": message(&format!("{}{template}: {}.{fix}", finding.object, finding.message)),
             "locations": locations(&finding.place, &finding.object),
+            "partialFingerprints": fingerprints(json!([finding.code, finding.object])),
         })
     });
     let not_judged = fit.not_judged.iter().map(|it| {
@@ -84,7 +86,13 @@ fn result(finding: &Finding, artifact: &str, suppressions: Value) -> Value {
             "logicalLocations": objects.collect::<Value>(),
         }],
         "suppressions": suppressions,
+        "partialFingerprints": fingerprints(json!([finding.code, finding.severity, finding.objects])),
     })
+}
+
+/// Lets a code scanning service know a finding again, whatever its words, its line or the name of the dump.
+fn fingerprints(identity: Value) -> Value {
+    json!({"quarterdeck/v1": format!("{:x}", Sha256::digest(identity.to_string()))})
 }
 
 /// Viewers read `[text](target)` as a link and `{0}` as a placeholder, and a cluster's text must be neither.

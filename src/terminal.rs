@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use live::session::{Consent, DryRun, Operator, Options, Progress};
 use live::write::WriteError;
@@ -50,7 +50,7 @@ pub struct Terminal {
 impl Terminal {
     pub fn new(flags: &WriteFlags, format: Format) -> Result<Self> {
         // Found now, and not when the cluster has been changed.
-        ensure!(format != Format::Sarif, output::NO_SARIF);
+        format.refuse_unless_every_answer_has_it()?;
         let consent = match (flags.yes, std::io::stdin().is_terminal()) {
             (true, _) => Consent::Given,
             (false, true) => Consent::ToBeAsked,

@@ -28,6 +28,11 @@ impl Commands {
 
     /// `start` is a verb with any flags of its own, as a shell reads them.
     pub fn line(&self, start: &str) -> String {
+        respelled(start, &self.flags_of(start))
+    }
+
+    /// Those that such a command needs to be about the same cluster.
+    pub fn flags_of(&self, start: &str) -> Vec<String> {
         let has = |flag| start.split(' ').any(|word| word == flag);
         let flags: &[&[String]] = match start.split(' ').next().unwrap_or_default() {
             "apply" | "undo" | "controller" => &[&self.live],
@@ -36,7 +41,7 @@ impl Commands {
             "outage" | "drain" | "quorum" => &[&self.cluster, &self.voters],
             _ => &[&self.cluster],
         };
-        respelled(start, &flags.concat())
+        flags.concat()
     }
 
     /// The same for a command that takes the choices of the plan.

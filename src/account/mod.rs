@@ -1,6 +1,6 @@
 //! One account of each answer: the word, the tone and the figure of every workload and scenario.
 //!
-//! The HTML report and Markdown only lay these out, so that no two parts of a page can disagree.
+//! The HTML report and the briefs only lay these out, so that no two parts of a page can disagree.
 
 mod commands;
 pub mod drain;
@@ -48,7 +48,7 @@ impl Answers<'_> {
 }
 
 /// What the input lacks, as sentences.
-pub fn gaps_in_the_input(survey: &Survey) -> Vec<String> {
+pub fn gaps_in_the_input(survey: &Survey, matters: impl Fn(Kind) -> bool) -> Vec<String> {
     let cluster = survey.cluster;
     let lead = |kind: &Kind| match kind {
         _ if cluster.coverage.refused.contains(kind) => "Not checked, as the server refused them",
@@ -57,6 +57,12 @@ pub fn gaps_in_the_input(survey: &Survey) -> Vec<String> {
         }
         _ => "Not in the input, so not checked",
     };
-    let groups = survey.not_checked().into_iter().into_group_map_by(lead).into_iter().sorted_by_key(|(lead, _)| *lead);
+    let groups = survey
+        .not_checked()
+        .into_iter()
+        .filter(|&kind| matters(kind))
+        .into_group_map_by(lead)
+        .into_iter()
+        .sorted_by_key(|(lead, _)| *lead);
     groups.map(|(lead, kinds)| format!("{lead}: {}.", kinds.iter().format(", "))).collect()
 }

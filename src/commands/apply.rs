@@ -9,7 +9,7 @@ use live::apply::Job;
 
 use super::plan::PlanFlags;
 use crate::cli::Globals;
-use crate::output::Document;
+use crate::output::{self, Document};
 use crate::source::block_on;
 use crate::terminal::{Terminal, WriteFlags};
 use crate::text::apply::Invocation;
@@ -40,6 +40,7 @@ pub struct Args {
 }
 
 fn node_name(text: &str) -> Result<Text, &'static str> {
+    let text = advise::node_name(text);
     // A node's name is a DNS name, as the prefix of a label's key is.
     let is_valid = !text.contains('/') && cluster::keys::is_valid_key(&format!("{text}/x"));
     is_valid.then(|| text.into()).ok_or("a node's name has only lower-case letters, digits, '-' and '.'")
@@ -50,6 +51,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let terminal = Terminal::new(&args.write, globals.output)?;
     let connection = globals.source.connect()?;
     let show = |survey: &Survey, plan: &Plan| {
+        output::note(job.policy.slips(survey.cluster));
         let mut page = Page::default();
         text::apply::proposal(&mut page, survey, &connection.name(), plan);
         terminal.show(page);
@@ -64,16 +66,16 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     }
     let document = Document::new("Apply", Some(&survey), report);
     let nodes = args.wait_for_node.iter().map(|node| format!("--wait-for-node={node}")).collect();
-    let flags = [globals.flags(), args.flags.as_typed(), nodes].concat();
+    let flags = [globals.flags(), args.flags.as_typed(globals), nodes].concat();
     let retry = args.plan.is_none().then_some(&flags[..]);
     let invocation = Invocation { source: &connection.name(), dry_run: terminal.options.dry_run, retry };
-    document.print(globals.output, |page, report| text::apply::report(page, &survey, report, invocation))?;
+    document.print(globals.style(), |page, report| text::apply::report(page, &survey, report, invocation))?;
     Ok(Answer::no_if(document.body.result.is_no()))
 }
 
 fn job(args: &Args, globals: &Globals) -> Result<Job> {
     let Some(path) = &args.plan else {
-        let (policy, mut request) = args.flags.over(globals.load_policy()?);
+        let (policy, mut request) = args.flags.over(globals)?;
         request.only_nodes = args.wait_for_node.iter().cloned().unique().collect();
         return Ok(Job { policy, request, saved: None });
     };
@@ -83,9 +85,7 @@ fn job(args: &Args, globals: &Globals) -> Result<Job> {
     );
     let mut saved = plan_file::read(path)?;
     let (mut policy, request) = saved.stamp.inputs.to_plan_again();
-    for name in &args.flags.skip {
-        saved.skip(name);
-        policy.skips.push(name.clone().into());
-    }
+    args.flags.skip.iter().for_each(|name| saved.skip(name, globals.source.namespace()));
+    policy.skips.extend(globals.choices(&args.flags.skip));
     Ok(Job { policy, request, saved: Some(saved) })
 }

@@ -7,7 +7,8 @@ use cluster::{Taint, Text};
 
 use crate::cli::Globals;
 use crate::output::Document;
-use crate::{Answer, progress, text};
+use crate::screen::Screen;
+use crate::{Answer, brief, progress, text};
 
 /// Say how many more workers it takes to close the control plane, and then to lose a node or a zone
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "KEY[=VALUE]:EFFECT")]
     taint: Option<Taint>,
     /// Count on the patch that plan offers for this workload (repeatable)
-    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "WORKLOAD", value_delimiter = ',')]
     fix: Vec<WorkloadName>,
     /// Exit with status 1 if the goal needs more workers, or cannot be met
     #[arg(long)]
@@ -50,25 +51,20 @@ enum Goal {
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let mut policy = globals.load_policy()?;
     policy.taint = args.taint.clone().or(policy.taint);
-    policy.fixes.extend(args.fix.iter().cloned().map(Into::into));
+    policy.fixes.extend(globals.choices(&args.fix));
     let source = globals.load_with_metrics(&policy)?;
     let survey = Survey::new(&source.cluster, &policy);
     let request = Request { like: args.like, size: args.size.unwrap_or_default(), at_max_replicas: args.max_replicas };
     let capacity = progress::during(|| "Simulating".to_owned(), || advise::capacity::capacity(&survey, &request))?;
     let document = Document::new("Capacity", Some(&survey), capacity);
-    document.print(globals.output, |page, capacity| {
-        let choices = args
-            .taint
-            .iter()
-            .map(|it| ("--taint", it.to_string()))
-            .chain(args.fix.iter().map(|it| ("--fix", it.to_string())));
-        let flags: Vec<_> =
-            globals.flags().into_iter().chain(choices.flat_map(|(flag, value)| [flag.to_owned(), value])).collect();
-        text::heading(page, &survey, &source.name);
-        text::capacity::capacity(page, capacity);
-        text::not_checked(page, &survey);
-        text::capacity::next(page, capacity, &flags);
-    })?;
+    let taint = args.taint.iter().map(|it| ("--taint", it.to_string()));
+    let choices = taint.chain(args.fix.iter().map(|it| ("--fix", it.to_string())));
+    let namespace = globals.namespace_flag().into_iter().filter(|_| !args.fix.is_empty());
+    let choices = choices.flat_map(|(flag, value)| [flag.to_owned(), value]).chain(namespace);
+    let flags: Vec<_> = globals.flags().into_iter().chain(choices).collect();
+    let screen = Screen { survey: &survey, source: &source.name, needs: &[] };
+    let brief = |capacity: &_| brief::capacity::brief(&source.cluster, capacity, &flags);
+    document.print_whole(globals.style(), &screen, brief, text::capacity::capacity)?;
     let name = match args.goal {
         Goal::Isolate => GoalName::Isolate,
         Goal::Node => GoalName::Node,

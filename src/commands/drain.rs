@@ -10,19 +10,21 @@ use advise::outage::Targets;
 use advise::{Policy, Survey, WorkloadName};
 use anyhow::{Result, ensure};
 use clap::ArgGroup;
-use cluster::LabelSelector;
+use cluster::{Kind, LabelSelector};
 use live::RequestError;
 use live::drain::Job;
 
+use super::fail_on::FailOn;
 use super::quorum::VoterFlags;
+use crate::brief::drain::Asked;
 use crate::cli::Globals;
 use crate::output::{self, Document};
+use crate::screen::Screen;
 use crate::source::{Loaded, block_on};
 use crate::terminal::{Terminal, WriteFlags, duration};
-use crate::text::drain::View;
 use crate::text::drain::applied::{self, Invocation};
 use crate::text::{Page, Tone};
-use crate::{Answer, progress, text};
+use crate::{Answer, brief, habits, invocation, progress, text};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
@@ -37,6 +39,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
   quarterdeck drain worker-2 --apply --accept data/cache")]
 #[command(mut_args(only_with_apply))]
 #[command(group = ArgGroup::new("targets").multiple(true))]
+#[command(group = ArgGroup::new("gate").multiple(true))]
 pub struct Args {
     /// The nodes to drain together; with none, each in turn
     #[arg(value_name = "NODE", group = "targets", value_delimiter = ',')]
@@ -54,22 +57,22 @@ pub struct Args {
     #[arg(long, value_name = "N", requires = "rolling", value_parser = batch_size, allow_negative_numbers = true)]
     max_unavailable: Option<NonZeroUsize>,
     /// Exit with status 1 if the named nodes may not go now; otherwise, if some drain is stuck or leaves a workload down
-    #[arg(long)]
+    #[arg(long, group = "gate")]
     exit_code: bool,
+    /// The same, and on a lesser harm too
+    #[arg(long, value_enum, value_name = "HARM", group = "gate")]
+    fail_on: Option<FailOn>,
     /// Look again until the nodes may go, for at most this long
     #[arg(long, value_name = "DURATION", value_parser = duration)]
-    #[arg(requires_all = ["exit_code", "targets"], conflicts_with = "rolling")]
+    #[arg(requires_all = ["gate", "targets"], conflicts_with = "rolling")]
     wait: Option<Duration>,
-    /// This workload may go down, or be unready: NAMESPACE/NAME or KIND/NAMESPACE/NAME (repeatable)
+    /// This workload may go down, or be unready (repeatable)
     #[arg(long, value_name = "WORKLOAD", value_delimiter = ',')]
     accept: Vec<WorkloadName>,
-    /// In a sweep or an upgrade, show every drain in full
-    #[arg(long)]
-    verbose: bool,
     #[command(flatten)]
     voters: VoterFlags,
     /// Cordon the nodes of a live cluster and move their pods, the new one first wherever that can be done
-    #[arg(long, requires = "targets", conflicts_with_all = ["rolling", "exit_code", "wait"], help_heading = "Draining")]
+    #[arg(long, requires = "targets", conflicts_with_all = ["rolling", "exit_code", "fail_on", "wait"], help_heading = "Draining")]
     apply: bool,
     #[command(flatten, next_help_heading = "Draining")]
     write: WriteFlags,
@@ -84,12 +87,14 @@ fn batch_size(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 impl Args {
-    fn request(&self) -> Request {
+    fn request(&self, globals: &Globals) -> Request {
         let (nodes, zones, selector) = (self.nodes.clone(), self.zone.clone(), self.selector.clone());
         Request {
             targets: Targets { nodes, zones, selector, by: None },
             rolling: self.rolling.then(|| self.max_unavailable.map_or(1, NonZeroUsize::get)),
-            gate: self.exit_code,
+            gate: self.exit_code || self.fail_on.is_some(),
+            fails_on: self.fail_on.map(Into::into),
+            namespace: globals.source.namespace().map(Into::into),
             accepted: self.accept.clone(),
             voters: self.voters.voters(),
         }
@@ -98,12 +103,14 @@ impl Args {
     /// The flags that a suggested `drain --apply` repeats.
     fn flags(&self, globals: &Globals) -> Vec<String> {
         let accepted = self.accept.iter().map(|name| format!("--accept={name}"));
-        globals.flags_for_apply().into_iter().chain(accepted).collect()
+        let namespace = globals.namespace_flag().into_iter().filter(|_| !self.accept.is_empty());
+        globals.flags_for_apply().into_iter().chain(accepted).chain(namespace).collect()
     }
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
-    let (policy, request) = (globals.load_policy()?, args.request());
+    habits::refuse_a_dump(&args.nodes)?;
+    let (policy, request) = (globals.load_policy()?, args.request(globals));
     if args.apply {
         globals.what_if.refuse("a command that writes")?;
         return apply(&args, globals, &Job { policy, request });
@@ -118,14 +125,12 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     // No command can drain a cluster that is only supposed.
     drain.apply.take_if(|_| globals.what_if.is_given());
     let document = Document::new("Drain", Some(&survey), drain);
-    let view = View { is_brief: !args.verbose, is_sweep: request.targets.is_sweep(), flags: &args.flags(globals) };
-    document.print(globals.output, |page, drain| {
-        text::heading(page, &survey, &source.name);
-        text::drain::drain(page, drain, view);
-        text::not_checked(page, &survey);
-        text::workers::advice(page, drain.more_workers.as_ref(), "drain", &crate::invocation::flags_as_typed());
-    })?;
-    Ok(Answer::no_if(args.exit_code && document.body.is_no(&request)))
+    let screen = Screen { survey: &survey, source: &source.name, needs: &[Kind::Service] };
+    let (flags, apply_flags) = (&invocation::flags_as_typed(), &args.flags(globals));
+    let asked = Asked { is_sweep: request.targets.is_sweep(), flags, apply_flags };
+    let brief = |drain: &_| brief::drain::brief(&source.cluster, drain, &asked);
+    document.print_brief(globals.style(), &screen, brief, text::drain::in_full)?;
+    Ok(Answer::no_if(request.gate && document.body.is_no(&survey, &request)?))
 }
 
 fn apply(args: &Args, globals: &Globals, job: &Job) -> Result<Answer> {
@@ -146,9 +151,9 @@ fn apply(args: &Args, globals: &Globals, job: &Job) -> Result<Answer> {
     })?;
     let survey = Survey::new(&cluster, &job.policy);
     let document = Document::new("DrainApply", Some(&survey), report);
-    let (source, flags) = (&connection.name(), &args.flags(globals));
-    let invocation = Invocation { source, dry_run: terminal.options.dry_run, flags, kubectl_flags };
-    document.print(globals.output, |page, report| applied::report(page, &survey, report, invocation))?;
+    let source = &connection.name();
+    let invocation = Invocation { source, dry_run: terminal.options.dry_run, kubectl_flags };
+    document.print(globals.style(), |page, report| applied::report(page, &survey, report, invocation))?;
     Ok(Answer::no_if(document.body.result.is_no()))
 }
 

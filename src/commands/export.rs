@@ -31,10 +31,10 @@ pub struct Args {
     #[arg(long, value_name = "KEY[=VALUE]:EFFECT")]
     taint: Option<Taint>,
     /// Also write the fix of this workload, although it could leave the control plane (repeatable)
-    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "WORKLOAD", value_delimiter = ',')]
     fix: Vec<WorkloadName>,
     /// Write no fix for this workload (repeatable)
-    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "WORKLOAD", value_delimiter = ',')]
     accept: Vec<WorkloadName>,
     /// Print nothing but the content of the file with this name or path
     #[arg(long, value_name = "FILE", conflicts_with = "out")]
@@ -55,8 +55,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let mut policy = globals.load_policy()?;
     policy.taint = args.taint.or(policy.taint);
     let names_a_workload = !args.fix.is_empty() || !args.accept.is_empty();
-    policy.fixes.extend(args.fix.into_iter().map(Into::into));
-    policy.accepts.extend(args.accept.into_iter().map(Into::into));
+    policy.fixes.extend(globals.choices(&args.fix));
+    policy.accepts.extend(globals.choices(&args.accept));
     let mut named = args.target.or(policy.distribution.map(Target::Distribution));
     match &mut named {
         Some(Target::Admission(options)) => {
@@ -81,7 +81,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     if let Some(folder) = &args.out {
         write_all(&export.files, folder)?;
     }
-    Document::new("Export", survey.as_ref(), export).print(globals.output, |page, export| {
+    Document::new("Export", survey.as_ref(), export).print(globals.style(), |page, export| {
         if let Some((survey, source)) = survey.as_ref().zip(source.as_ref()) {
             text::heading(page, survey, &source.name);
         }

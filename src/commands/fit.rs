@@ -3,10 +3,12 @@ use std::path::PathBuf;
 use advise::Survey;
 use advise::check::Severity;
 use anyhow::Result;
+use cluster::Kind;
 
 use crate::cli::Globals;
 use crate::output::{self, Document, Format};
-use crate::{Answer, sarif, text, what_if};
+use crate::screen::Screen;
+use crate::{Answer, brief, sarif, text, what_if};
 
 /// Say whether manifests would run on this cluster, and change nothing
 #[derive(clap::Args)]
@@ -35,11 +37,10 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         Document::new("Fit", Some(&survey), advise::fit::fit(&survey, &manifests, &globals.namespace(&source))?);
     match globals.output {
         Format::Sarif => output::print(&output::json(&sarif::of_fit(&document.body))?)?,
-        format => document.print(format, |page, fit| {
-            text::heading(page, &survey, &source.name);
-            text::fit::fit(page, fit);
-            text::not_checked(page, &survey);
-        })?,
+        _ => {
+            let screen = Screen { survey: &survey, source: &source.name, needs: &[Kind::ResourceQuota] };
+            document.print_whole(globals.style(), &screen, brief::fit::brief, text::fit::fit)?
+        }
     }
     let has_a_warning = document.body.findings.iter().any(|it| it.severity >= Severity::Warning);
     Ok(Answer::no_if(args.exit_code && (document.body.fits != Some(true) || (args.strict && has_a_warning))))

@@ -8,6 +8,7 @@ pub mod controller;
 pub mod drain;
 pub mod explain;
 pub mod export;
+mod fail_on;
 pub mod fit;
 pub mod link;
 pub mod man;

@@ -6,23 +6,28 @@ use advise::outage::{Failure, GivenTimers, Request, Targets};
 use advise::words::some_of;
 use advise::{Survey, plan};
 use anyhow::{Result, bail, ensure};
-use cluster::LabelSelector;
+use cluster::{Kind, LabelSelector};
 
+use super::fail_on::FailOn;
 use super::plan::PlanFlags;
 use super::quorum::VoterFlags;
 use crate::cli::Globals;
 use crate::output::Document;
+use crate::screen::Screen;
 use crate::source::Source;
-use crate::{Answer, progress, text};
+use crate::{Answer, brief, habits, invocation, progress, text};
 
 /// Say what happens if nodes are lost together; with none named, each node and zone in turn
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   quarterdeck outage --demo
-  quarterdeck outage --node cp-1 --node worker-2 --demo
+  quarterdeck outage cp-1 worker-2 --demo
   quarterdeck outage --zone rack-a --isolated --fix library/search --demo")]
 pub struct Args {
-    /// Lose this node (repeatable)
+    /// The nodes to lose together
+    #[arg(value_name = "NODE", value_delimiter = ',')]
+    nodes: Vec<String>,
+    /// The same as NODE (repeatable)
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     node: Vec<String>,
     /// Lose every node of this zone (repeatable)
@@ -32,7 +37,7 @@ pub struct Args {
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<LabelSelector>,
     /// Sweep by this node label, such as a rack or a host, in place of zones
-    #[arg(long, value_name = "LABEL", conflicts_with_all = ["node", "zone", "selector"])]
+    #[arg(long, value_name = "LABEL", conflicts_with_all = ["nodes", "node", "zone", "selector"])]
     by: Option<String>,
     /// The nodes report Ready=False, and do not fall silent
     #[arg(long)]
@@ -40,12 +45,12 @@ pub struct Args {
     /// Ask it of the cluster as it would be after the plan
     #[arg(long)]
     isolated: bool,
-    /// In a sweep, show every scenario in full
-    #[arg(long)]
-    verbose: bool,
     /// Exit with status 1 if the quorum is lost, a workload stays down, or no pod could be read
     #[arg(long)]
     exit_code: bool,
+    /// The same, and on a lesser harm too
+    #[arg(long, value_enum, value_name = "HARM")]
+    fail_on: Option<FailOn>,
     #[command(flatten)]
     voters: VoterFlags,
     #[command(flatten, next_help_heading = "The plan, for --isolated")]
@@ -85,7 +90,7 @@ impl Args {
     fn request(&self) -> Request {
         Request {
             targets: Targets {
-                nodes: self.node.clone(),
+                nodes: [&self.nodes[..], &self.node].concat(),
                 zones: self.zone.clone(),
                 selector: self.selector.clone(),
                 by: self.by.clone(),
@@ -104,8 +109,12 @@ impl Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
-    ensure!(args.isolated || args.plan.as_typed().is_empty(), "the plan's flags have an effect only with --isolated");
-    let (policy, plan_request) = args.plan.over(globals.load_policy()?);
+    ensure!(
+        args.isolated || args.plan.as_typed(globals).is_empty(),
+        "the plan's flags have an effect only with --isolated"
+    );
+    habits::refuse_a_dump(&args.nodes)?;
+    let (policy, plan_request) = args.plan.over(globals)?;
     let source = globals.load_from(Source::load_with_leaders, &policy)?;
     let survey = Survey::new(&source.cluster, &policy);
     let isolated = match args.isolated.then(|| plan::plan_with_result(&survey, &plan_request)).transpose()? {
@@ -125,16 +134,16 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         || "Counting workers".to_owned(),
         || advise::outage::advise_workers(&survey, &request, args.isolated.then_some(&plan_request), &mut outage),
     );
-    outage.assumptions.splice(0..0, isolated.iter().map(|(premise, _)| premise.clone()));
+    for list in [&mut outage.assumptions, &mut outage.caveats] {
+        list.splice(0..0, isolated.iter().map(|(premise, _)| premise.clone()));
+    }
     let document = Document::new("Outage", Some(&survey), outage);
-    document.print(globals.output, |page, outage| {
-        text::heading(page, &survey, &source.name);
-        text::outage::outage(page, outage, request.targets.is_sweep() && !args.verbose);
-        text::not_checked(page, &survey);
-        text::workers::advice(page, outage.more_workers.as_ref(), "outage", &crate::invocation::flags_as_typed());
-    })?;
-    let is_serious = document.body.scenarios.iter().any(|scenario| scenario.is_serious());
-    Ok(Answer::no_if(args.exit_code && (is_serious || !document.body.unknown.is_empty())))
+    let screen = Screen { survey: &survey, source: &source.name, needs: &[Kind::Service] };
+    let (is_sweep, flags) = (request.targets.is_sweep(), invocation::flags_as_typed());
+    let brief = |outage: &_| brief::outage::brief(&source.cluster, outage, is_sweep, &flags);
+    document.print_brief(globals.style(), &screen, brief, text::outage::in_full)?;
+    let is_a_gate = args.exit_code || args.fail_on.is_some();
+    Ok(Answer::no_if(is_a_gate && document.body.is_no(args.fail_on.map(Into::into))))
 }
 
 /// What the plan has broken is missing from the cluster that is asked about, which must not pass for health.

@@ -5,7 +5,6 @@ use anyhow::Result;
 
 use crate::cli::Globals;
 use crate::output::Document;
-use crate::text::{Page, Tone};
 use crate::{Answer, output, text};
 
 /// Say how many control-plane members there should be, where, and how to get there
@@ -69,7 +68,8 @@ impl VoterFlags {
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let policy = globals.load_policy()?;
     let rates = Rates { node: args.node_failure_rate, zone: args.zone_failure_rate };
-    let request = Request { voters: args.voters.voters(), rates, to: args.to, replace: args.replace };
+    let replace = args.replace.as_deref().map(|name| advise::node_name(name).to_owned());
+    let request = Request { voters: args.voters.voters(), rates, to: args.to, replace };
     let layout = args.layout.or(args.members.map(|members| GivenLayout::spread(members, args.zones)));
     let report = if let Some(layout) = layout {
         anyhow::ensure!(
@@ -77,19 +77,20 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
             "--layout and --members read no cluster for --add-node or --with to change"
         );
         if !globals.source.is_live() {
-            let mut page = Page::default();
-            page.tagged(Tone::Warning, "note:", "with --layout or --members, -f and --demo are not read");
-            output::tell(page);
+            let size = args.members.map_or("N".to_owned(), |members| members.to_string());
+            output::note([format!(
+                "with --layout or --members, -f and --demo are not read. For the steps from that cluster, write --to {size}"
+            )]);
         }
         let distribution = policy.distribution.unwrap_or(Distribution::Unknown);
         let document = Document::new("Quorum", None, advise::quorum::calculate(&layout, distribution, &request)?);
-        document.print(globals.output, text::quorum::report)?;
+        document.print(globals.style(), text::quorum::report)?;
         document.body
     } else {
         let source = globals.load_from(crate::source::Source::load_nodes_or_kops_spec, &policy)?;
         let survey = Survey::new(&source.cluster, &policy);
         let document = Document::new("Quorum", Some(&survey), advise::quorum::report(&survey, &request)?);
-        document.print(globals.output, |page, report| {
+        document.print(globals.style(), |page, report| {
             text::quorum::heading(page, &survey, &source.name);
             text::quorum::report(page, report);
         })?;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use advise::{Survey, capacity, check, drain, fit, outage, plan, quorum};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::plan::PlanFlags;
 use super::quorum::VoterFlags;
@@ -15,14 +15,14 @@ use crate::{Answer, progress, report, what_if, whole_file};
 
 const MOST_NODES_TO_UPGRADE: usize = 100;
 
-/// Write the plan, the findings, the outages, the drains and the quorum as one HTML page, for a change review
+/// Write the plan, the findings, the outages, the drains and the quorum as one page, for a change review
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   quarterdeck report --demo --out report.html
   quarterdeck report --demo --fix library/search --move > report.html
   quarterdeck report --context production --policy policy.yaml --out review.html")]
 pub struct Args {
-    /// Write to this file; needed unless stdout is a file or a pipe
+    /// Write to this file, as Markdown if its name ends in .md, and otherwise as HTML
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Also say whether these manifests would run, as fit does (repeatable)
@@ -35,27 +35,35 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
-    ensure!(globals.output == Format::Text, "a report is HTML: for data, give -o to plan, check, outage or quorum");
-    let has_a_place = args.out.is_some() || !std::io::stdout().is_terminal();
+    let extension = args.out.as_deref().and_then(Path::extension).unwrap_or_default();
+    let is_markdown = match globals.output {
+        Format::Text => ["md", "markdown"].iter().any(|it| extension.eq_ignore_ascii_case(it)),
+        Format::Markdown => true,
+        _ => bail!("a report is HTML or Markdown: for data, give -o to plan, check, outage or quorum"),
+    };
+    let has_a_place = is_markdown || args.out.is_some() || !std::io::stdout().is_terminal();
     ensure!(has_a_place, "a report is an HTML page, which a terminal cannot show: add --out report.html");
     globals.refuse_to_overwrite_an_input(args.out.as_deref())?;
-    let html = html(&args, globals)?;
+    let content = with_answers(&args, globals, |answers| match is_markdown {
+        true => Ok(report::markdown(answers, args.flags.brief(globals, answers.today, &answers.plan))),
+        false => report::render(answers),
+    })?;
     match args.out.filter(|path| path != Path::new("-")) {
         Some(path) => {
-            whole_file::write(&path, |file| file.write_all(html.as_bytes()))?;
+            whole_file::write(&path, |file| file.write_all(content.as_bytes()))?;
             let mut page = Page::default();
             page.line(format!("Saved the report to {}.", path.display()));
             output::tell(page);
         }
-        None => output::print(&html)?,
+        None => output::print(&content)?,
     }
     Ok(Answer::Yes)
 }
 
-fn html(args: &Args, globals: &Globals) -> Result<String> {
+fn with_answers(args: &Args, globals: &Globals, render: impl FnOnce(&Answers) -> Result<String>) -> Result<String> {
     globals.refuse_to_read_stdin_twice(&args.fit)?;
     let manifests = what_if::read_manifests(&args.fit)?;
-    let (policy, request) = args.flags.over(globals.load_policy()?);
+    let (policy, request) = args.flags.over(globals)?;
     let source = globals.load_with_metrics(&policy)?;
     let today = Survey::new(&source.cluster, &policy);
     let (mut plan, isolated) = plan::plan_with_result(&today, &request)?;
@@ -75,11 +83,11 @@ fn html(args: &Args, globals: &Globals) -> Result<String> {
     };
     let verb = globals.verb_after_a_plan();
     let mut commands = Commands::new(globals);
-    (commands.plan, commands.voters) = (args.flags.as_typed(), args.voters.as_typed());
-    report::render(&Answers {
+    (commands.plan, commands.voters) = (args.flags.as_typed(globals), args.voters.as_typed());
+    render(&Answers {
         commands,
         source: &source.name,
-        next: text::plan::next_in_words(&plan, verb, &[globals.flags(), args.flags.as_typed()].concat()),
+        next: text::plan::next_in_words(&plan, verb, &[globals.flags(), args.flags.as_typed(globals)].concat()),
         capacity: capacity::capacity(&today, &Default::default())?,
         fit: (!manifests.is_empty()).then(|| fit::fit(&today, &manifests, &globals.namespace(&source))).transpose()?,
         check: check::check(&today)?,

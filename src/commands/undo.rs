@@ -32,6 +32,6 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
         undone.map_err(|error| terminal.explain(error, "Run undo again to finish."))
     })?;
     let document = Document::new("Undo", None, report);
-    document.print(globals.output, |page, report| text::undo::report(page, report, terminal.options.dry_run))?;
+    document.print(globals.style(), |page, report| text::undo::report(page, report, terminal.options.dry_run))?;
     Ok(Answer::no_if(document.body.result.is_no()))
 }

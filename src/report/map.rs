@@ -173,7 +173,7 @@ impl Artist<'_> {
     fn mark(&self, side: &mut Side, pods: &[PodId], outcome: Outcome) {
         let cluster = side.cluster;
         let is_there = |pod| cluster.node_of(pod).is_some_and(|node| self.control_plane.contains(node));
-        let is_touched = |pod| cluster[pod].is_active() && (is_there(pod) || self.has_moved(cluster, pod));
+        let is_touched = |pod: PodId| cluster[pod].is_active() && (is_there(pod) || self.has_moved(cluster, pod));
         // What is only preempted moves with no pod on the control plane.
         let is_preempted = !pods.iter().any(|&pod| is_touched(pod));
         let mark = |pod| match outcome {

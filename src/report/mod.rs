@@ -2,6 +2,7 @@
 //!
 //! `account` says what becomes of everything, and `templates/` lays that out. askama escapes every value.
 
+mod in_markdown;
 mod map;
 mod matrix;
 
@@ -12,6 +13,7 @@ use askama::Template;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
+pub use self::in_markdown::markdown;
 use self::map::{Map, Mark};
 use self::matrix::Matrix;
 use crate::account::outage::{End, Fate};
@@ -33,6 +35,7 @@ struct Report<'a> {
     style: &'a str,
     /// The Content-Security-Policy allows this style sheet and nothing else.
     style_hash: String,
+    gaps: Vec<String>,
     tiles: Vec<Tile>,
     maps: Vec<Map>,
     changes: Changes<'a>,
@@ -53,6 +56,7 @@ pub fn render(answers: &Answers) -> Result<String> {
         commands: &answers.commands,
         style,
         style_hash: BASE64_STANDARD.encode(Sha256::digest(style)),
+        gaps: account::gaps_in_the_input(answers.today, |_| true),
         tiles: verdict::tiles(answers, &sweeps),
         maps: map::before_and_after(answers.today, answers.isolated, &answers.plan),
         changes: Changes::new(&answers.plan),

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use live::apply::{Action, Done, Ending, Report};
 use live::session::{DryRun, Progress};
 
-use super::rows::{MOST_ROWS, and_more};
+use super::rows::and_more;
 use super::{Page, Tone};
+use crate::brief::{self, plan::Asked};
 
 pub const NOTHING_CHANGED: &str = "Nothing was changed.";
 pub const HOW_TO_GO_ON: &str = "Run the same command again to finish, or `quarterdeck undo` to take it back.";
@@ -87,22 +88,29 @@ pub fn report(page: &mut Page, survey: &Survey, report: &Report, Invocation { so
         Ending::Refused => {
             super::heading(page, survey, source);
             if !plan.blockers.is_empty() {
-                super::plan::outlook(page, plan);
+                let asked = Asked { verb: "apply", flags: &[], export_flags: &[] };
+                let brief = brief::plan::brief(survey.cluster, plan, &asked);
+                super::brief::verdict(page, &brief);
+                if page.is_verbose() {
+                    super::plan::in_full(page, plan)
+                } else {
+                    super::brief::body(page, &brief)
+                }
                 page.gap();
             }
             refusal(page, reasons);
             match retry.filter(|_| plan.safe_with.is_some() || plan.more_workers.is_some()) {
                 Some(flags) => super::plan::next(page, plan, "apply", flags),
-                None => page.line(NOTHING_CHANGED),
+                None => page.paragraph("", NOTHING_CHANGED),
             }
         }
         Ending::Stopped => {
             reasons.iter().for_each(|reason| page.tagged_paragraph(Tone::Bad, "Stopped: ", reason));
             match dry_run {
-                Some(_) => page.line("This was a dry run. Nothing was changed."),
+                Some(_) => page.paragraph("", "This was a dry run. Nothing was changed."),
                 None => {
                     page.paragraph("", format!("Done in this run: {}.", summary(done)));
-                    page.line(HOW_TO_GO_ON);
+                    page.paragraph("", HOW_TO_GO_ON);
                 }
             }
         }
@@ -112,23 +120,29 @@ pub fn report(page: &mut Page, survey: &Survey, report: &Report, Invocation { so
         verified(page, verification);
     }
     if *result == Ending::Applied {
-        page.line("A control-plane node that joins or rejoins is not tainted: run apply again, or the controller.");
-        page.line("To reverse: quarterdeck undo (pods do not move back).");
+        page.paragraph(
+            "",
+            "A control-plane node that joins or rejoins is not tainted: run apply again, or the controller.",
+        );
+        page.paragraph("", "To reverse: quarterdeck undo (pods do not move back).");
     }
 }
 
 pub fn refusal(page: &mut Page, reasons: &[String]) {
-    reasons.iter().take(MOST_ROWS).for_each(|reason| page.tagged_paragraph(Tone::Bad, "Refused: ", reason));
+    reasons.iter().take(page.most_rows()).for_each(|reason| page.tagged_paragraph(Tone::Bad, "Refused: ", reason));
     and_more(page, reasons.len());
 }
 
 /// The end of a dry run, or of a run to which the answer was no.
 pub fn without_effect(page: &mut Page, dry_run: Option<DryRun>) {
-    page.line(match dry_run {
-        Some(DryRun::Server) => "Dry run: the server accepted every write. Nothing was changed.",
-        Some(DryRun::Client) => "Dry run: no write was sent. Nothing was changed.",
-        None => "Declined. Nothing was changed.",
-    });
+    page.paragraph(
+        "",
+        match dry_run {
+            Some(DryRun::Server) => "Dry run: the server accepted every write. Nothing was changed.",
+            Some(DryRun::Client) => "Dry run: no write was sent. Nothing was changed.",
+            None => "Declined. Nothing was changed.",
+        },
+    );
 }
 
 fn summary(done: &[Done]) -> String {
@@ -169,7 +183,7 @@ pub fn list(page: &mut Page, tone: Tone, lead: &str, items: impl Iterator<Item =
 pub fn section(page: &mut Page, title: &str, rows: Vec<Vec<String>>) {
     if !rows.is_empty() {
         page.styled(Tone::Strong, title);
-        page.table("  ", &rows[..rows.len().min(MOST_ROWS)]);
+        page.table("  ", &rows[..rows.len().min(page.most_rows())]);
         and_more(page, rows.len());
     }
 }

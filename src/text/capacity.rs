@@ -2,15 +2,12 @@ use advise::capacity::{Amounts, Capacity, Goal, GoalName, Load, Obstacle, PoolLo
 use advise::words::{amount, count};
 use itertools::Itertools;
 
-use super::rows::{MOST_ROWS, and_more, headed};
+use super::rows::{and_more, headed};
 use super::{Page, Tone, workers};
 
 const BAR: usize = 10;
 
 pub fn capacity(page: &mut Page, capacity: &Capacity) {
-    let (is_met, verdict) = verdict(capacity);
-    page.styled(if is_met { Tone::Good } else { Tone::Bad }, verdict);
-    page.gap();
     let rows = capacity
         .goals
         .iter()
@@ -23,16 +20,17 @@ pub fn capacity(page: &mut Page, capacity: &Capacity) {
         page.tagged(Tone::Warning, "NO WORKER CURES", "these, which the counts leave out");
         page.table(
             "  ",
-            &lasting.iter().take(MOST_ROWS).map(|it| vec![it.workload.path(), it.reason.clone()]).collect_vec(),
+            &lasting.iter().take(page.most_rows()).map(|it| vec![it.workload.path(), it.reason.clone()]).collect_vec(),
         );
         and_more(page, lasting.len());
     }
-    capacity.pools.iter().take(MOST_ROWS).for_each(|it| pool(page, it));
+    capacity.pools.iter().take(page.most_rows()).for_each(|it| pool(page, it));
     and_more(page, capacity.pools.len());
     page.gap();
     workers::warnings(page, &capacity.warnings);
     capacity.unknown.iter().for_each(|it| page.tagged_paragraph(Tone::Warning, "UNKNOWN: ", format!("{it}.")));
-    uncounted(capacity).iter().chain(&capacity.assumptions).for_each(|it| page.paragraph("* ", it));
+    let assumptions = if page.is_verbose() { &capacity.assumptions[..] } else { &[] };
+    uncounted(capacity).iter().chain(assumptions).for_each(|it| page.paragraph("* ", it));
 }
 
 /// Whether the control plane can be closed as things are, and a sentence.
@@ -155,17 +153,17 @@ fn pool(page: &mut Page, pool: &PoolLoad) {
     };
     let header = ["requested", "CPU", "memory", "pod slots"].map(str::to_owned).to_vec();
     page.table("  ", &[header].into_iter().chain(shares(pool).into_iter().map(row)).collect_vec());
-    pool.largest_pod.iter().for_each(|it| page.line(format!("  The largest pod that would still fit: {}.", size(it))));
+    pool.largest_pod
+        .iter()
+        .for_each(|it| page.paragraph("  ", format!("The largest pod that would still fit: {}.", size(it))));
 }
 
 /// `flags` are those of this run that `plan` takes too.
-pub fn next(page: &mut Page, capacity: &Capacity, flags: &[String]) {
-    let Some(goal) = capacity.goals.iter().find(|it| !it.flags.is_empty()) else { return };
+pub fn command_to_see_them(capacity: &Capacity, flags: &[String]) -> Option<String> {
+    let goal = capacity.goals.iter().find(|it| !it.flags.is_empty())?;
     let (verb, more) = match goal.goal {
         GoalName::Isolate => ("plan", None),
         _ => ("outage", capacity.taint.as_ref().map(|_| "--isolated".to_owned())),
     };
-    page.gap();
-    page.line("To see the cluster with them:");
-    page.line(format!("  {}", workers::command(verb, flags.iter().chain(&more).chain(&goal.flags))));
+    Some(workers::command(verb, flags.iter().chain(&more).chain(&goal.flags)))
 }

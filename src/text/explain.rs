@@ -2,7 +2,7 @@ use advise::explain::{Explanation, NodeAnswer, PodAnswer};
 use advise::words::{count, some_of};
 use itertools::Itertools;
 
-use super::rows::{MOST_ROWS, and_more};
+use super::rows::and_more;
 use super::{Page, Tone};
 
 pub fn explanation(page: &mut Page, explanation: &Explanation) {
@@ -10,7 +10,7 @@ pub fn explanation(page: &mut Page, explanation: &Explanation) {
         page.tagged_paragraph(Tone::Warning, "UNKNOWN: ", format!("cannot tell which pods are waiting, as {cause}."));
     }
     if explanation.pods.is_empty() && explanation.unknown.is_empty() {
-        page.line("No pod is waiting for a node.");
+        page.paragraph("", "No pod is waiting for a node.");
     }
     // Replicas have the same answer, and are shown once.
     let objections = |node: &NodeAnswer| node.reasons.iter().map(|reason| reason.in_general.clone()).collect_vec();
@@ -20,7 +20,7 @@ pub fn explanation(page: &mut Page, explanation: &Explanation) {
             && a.nodes.iter().map(objections).eq(b.nodes.iter().map(objections))
     };
     let groups = explanation.pods.chunk_by(is_alike).chain(explanation.daemon_sets.chunks(1)).collect_vec();
-    groups.iter().take(MOST_ROWS).for_each(|group| pods(page, group));
+    groups.iter().take(page.most_rows()).for_each(|group| pods(page, group));
     and_more(page, groups.len());
     page.gap();
 }
@@ -85,10 +85,10 @@ fn nodes(page: &mut Page, pod: &PodAnswer) {
         pod.nodes.iter().into_group_map_by(|node| node.reasons.iter().map(|it| &it.in_general).unique().collect_vec());
     let by_reasons =
         by_reasons.into_iter().sorted_by_key(|(reasons, nodes)| (reasons.len(), &nodes[0].name)).collect_vec();
-    for (reasons, nodes) in by_reasons.iter().take(MOST_ROWS) {
+    for (reasons, nodes) in by_reasons.iter().take(page.most_rows()) {
         page.paragraph("  ", some_of(nodes.iter().map(|node| &node.name)));
         match &nodes[..] {
-            _ if reasons.is_empty() => page.line("      nothing that is modelled stands in the way"),
+            _ if reasons.is_empty() => page.paragraph("      ", "nothing that is modelled stands in the way"),
             [only] => only.reasons.iter().for_each(|reason| page.paragraph("      ", &reason.message)),
             _ => reasons.iter().for_each(|reason| page.paragraph("      ", reason)),
         }

@@ -21,7 +21,7 @@ pub fn export(page: &mut Page, export: &Export, folder: Option<&Path>) {
             Some(folder) => {
                 title(page, each);
                 page.paragraph("", &each.purpose);
-                page.line(format!("Written to {}", folder.join(each.name()).display()));
+                page.paragraph("", format!("Written to {}", folder.join(each.name()).display()));
             }
             None => file(page, each),
         }
@@ -32,7 +32,7 @@ fn guard(page: &mut Page, guard: &Guard) {
     page.gap();
     page.styled(Tone::Strong, "WOULD DENY TODAY");
     if guard.would_deny.is_empty() {
-        page.line("Nothing.");
+        page.paragraph("", "Nothing.");
     }
     guard.would_deny.iter().for_each(|each| page.paragraph("- ", format!("{}: {}", each.workload, each.reason)));
     page.gap();

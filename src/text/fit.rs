@@ -3,17 +3,11 @@ use advise::fit::{Code, Finding, Fit, Outcome, Place, Prospect};
 use advise::words::{count, some_of};
 use itertools::Itertools;
 
-use super::rows::{MOST_ROWS, and_more};
+use super::rows::and_more;
 use super::{Page, Tone};
 
 pub fn fit(page: &mut Page, fit: &Fit) {
-    let (tone, word) = match fit.fits {
-        Some(true) => (Tone::Good, "FITS: "),
-        Some(false) => (Tone::Bad, "DOES NOT FIT: "),
-        None => (Tone::Warning, "CANNOT TELL: "),
-    };
-    page.tagged_paragraph(tone, word, verdict(fit));
-    for finding in fit.findings.iter().take(MOST_ROWS) {
+    for finding in fit.findings.iter().take(page.most_rows()) {
         page.gap();
         let tone = if finding.severity == Severity::Error { Tone::Bad } else { Tone::Warning };
         page.tagged(tone, &format!("{}: {}:", place(&finding.place), finding.severity), &finding.object);
@@ -24,12 +18,20 @@ pub fn fit(page: &mut Page, fit: &Fit) {
     if !fit.workloads.is_empty() {
         page.gap();
         page.tagged(Tone::Strong, "WORKLOADS", "(ready pods before -> after, of those wanted)");
-        page.table("  ", &fit.workloads.iter().take(MOST_ROWS).map(|it| cells(it).into()).collect_vec());
+        page.table("  ", &fit.workloads.iter().take(page.most_rows()).map(|it| cells(it).into()).collect_vec());
         and_more(page, fit.workloads.len());
     }
     page.gap();
     not_judged(fit).iter().for_each(|kinds| page.paragraph("Not judged: ", kinds));
     fit.assumptions.iter().for_each(|it| page.paragraph("* ", it));
+}
+
+pub fn word(fit: &Fit) -> &'static str {
+    match fit.fits {
+        Some(true) => "FITS:",
+        Some(false) => "DOES NOT FIT:",
+        None => "CANNOT TELL:",
+    }
 }
 
 pub fn verdict(fit: &Fit) -> String {

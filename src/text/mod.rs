@@ -1,6 +1,7 @@
 //! Answers as text for a terminal, a file for each.
 
 pub mod apply;
+pub mod brief;
 pub mod capacity;
 pub mod check;
 pub mod drain;
@@ -13,9 +14,9 @@ mod page;
 pub mod plan;
 pub mod quorum;
 mod rows;
-mod traffic;
+pub mod traffic;
 pub mod undo;
 pub mod workers;
 
-pub use heading::{heading, not_checked};
+pub use heading::{heading, premises, premises_in_words, source_in_brief, source_in_full, source_in_words};
 pub use page::{Page, Tone, spelled_out, steers_a_terminal};

@@ -3,29 +3,26 @@ use advise::quorum::{AfterLoss, Quorum};
 use advise::words::{count, duration, some_of};
 use itertools::Itertools;
 
-use super::rows::{MOST_ROWS, and_more, headed};
-use super::{Page, Tone, traffic};
+use super::rows::{and_more, headed};
+use super::{Page, Tone, traffic, workers};
 
-pub fn outage(page: &mut Page, outage: &Outage, is_brief: bool) {
+pub fn in_full(page: &mut Page, outage: &Outage) {
     for cause in &outage.unknown {
         page.tagged_paragraph(Tone::Warning, "UNKNOWN: ", format!("cannot tell what goes down, as {cause}."));
         page.gap();
     }
-    let knows_workloads = outage.unknown.is_empty();
-    if is_brief {
-        sweep(page, &outage.scenarios, knows_workloads);
-    } else {
-        outage.scenarios.iter().for_each(|each| scenario(page, each, knows_workloads));
-    }
+    outage.scenarios.iter().take(page.most_rows()).for_each(|each| scenario(page, each, outage.unknown.is_empty()));
+    and_more(page, outage.scenarios.len());
     page.gap();
     outage
         .cheapest_gain
         .iter()
         .for_each(|gain| page.tagged_paragraph(Tone::Strong, "Cheapest gain: ", format!("{gain}.")));
     outage.assumptions.iter().for_each(|assumption| page.paragraph("* ", assumption));
+    workers::advice(page, outage.more_workers.as_ref());
 }
 
-pub fn quorum(scenario: &Scenario) -> String {
+fn quorum(scenario: &Scenario) -> String {
     after_loss(&scenario.control_plane)
 }
 
@@ -46,33 +43,6 @@ fn name(impact: &Impact) -> String {
 
 fn dns_first<'a>(impacts: impl Iterator<Item = &'a Impact>) -> Vec<&'a Impact> {
     impacts.sorted_by_key(|it| (!it.is_dns, it.outcome)).collect()
-}
-
-fn sweep(page: &mut Page, scenarios: &[Scenario], knows_workloads: bool) {
-    let mut rows = vec![["LOSE", "QUORUM", "WHAT HAPPENS, WORST FIRST"].map(str::to_owned).to_vec()];
-    for scenario in scenarios.iter().take(MOST_ROWS) {
-        let interrupted = dns_first(scenario.workloads.iter().filter(|it| it.is_interrupted()));
-        let wait = interrupted.iter().filter_map(|it| it.back_after_seconds).max().map(duration).unwrap_or_default();
-        let not_back = dns_first(scenario.workloads.iter().filter(|it| it.is_not_back()));
-        let counted = |it: &Impact| match (it.outcome, it.ready_before) {
-            (_, 0) if it.workload.kind == "CronJob" => format!("{} (next run)", name(it)),
-            (Outcome::Unknown, _) => format!("{} (unknown)", name(it)),
-            _ => format!("{} {}/{}", name(it), it.ready_after, it.ready_before),
-        };
-        let addresses = scenario.traffic.iter().filter(|it| it.is_public()).flat_map(|it| &it.lost_addresses).unique();
-        let lines = [
-            ("stops answering".to_owned(), some_of(addresses)),
-            (format!("down about {wait}"), some_of(interrupted.into_iter().map(name))),
-            ("not back".to_owned(), some_of(not_back.into_iter().map(counted))),
-        ];
-        let lines =
-            lines.into_iter().filter(|(_, what)| !what.is_empty()).map(|(label, what)| format!("{label}: {what}"));
-        let lines = lines.pad_using(1, |_| if knows_workloads { "nothing is down" } else { "cannot tell" }.to_owned());
-        rows.extend(headed([scenario.name.clone(), quorum(scenario)], lines));
-    }
-    page.table("", &rows);
-    and_more(page, scenarios.len());
-    page.line("Reasons, timelines and what is only reduced: --verbose, or name a --node or --zone.");
 }
 
 fn scenario(page: &mut Page, scenario: &Scenario, knows_workloads: bool) {
@@ -102,7 +72,7 @@ fn scenario(page: &mut Page, scenario: &Scenario, knows_workloads: bool) {
         if !members.is_empty() {
             page.gap();
             page.tagged(tone, title, "(ready pods before -> during -> after)");
-            page.table("  ", &members.iter().take(MOST_ROWS).flat_map(|it| rows(it)).collect_vec());
+            page.table("  ", &members.iter().take(page.most_rows()).flat_map(|it| rows(it)).collect_vec());
             and_more(page, members.len());
         }
     }
@@ -114,11 +84,14 @@ fn scenario(page: &mut Page, scenario: &Scenario, knows_workloads: bool) {
         ("an operator's profile or the policy ties them there", of_operators),
     ] {
         if !members.is_empty() {
-            page.paragraph("", format!("Lost with their nodes, as {why}: {}.", some_of(members.into_iter().map(name))));
+            page.paragraph(
+                "",
+                format!("Lost with their nodes, as {why}: {}.", members.into_iter().map(name).format(", ")),
+            );
         }
     }
     if knows_workloads {
-        page.line("Every other workload is unaffected.");
+        page.paragraph("", "Every other workload is unaffected.");
     }
     scenario.notes.iter().for_each(|note| page.paragraph("", note));
     page.gap();

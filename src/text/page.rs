@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -5,8 +6,14 @@ use textwrap::core::display_width;
 
 use crate::invocation;
 
-/// Fixed, so that the same input gives the same bytes on any terminal.
-const WIDTH: usize = 110;
+/// Also the width in a file or a pipe, so that the same input gives the same bytes there.
+const WIDEST: usize = 110;
+const NARROWEST: usize = 40;
+/// With less room than this beside its lead, text starts on the next line.
+const NARROWEST_TEXT: usize = 30;
+const DEEPEST_INDENT: usize = 13;
+/// More rows than this in one section are summed up, unless `-v` asks for all.
+const MOST_ROWS: usize = 40;
 /// A longer cell pushes its own row out, and not the whole column.
 pub(super) const WIDEST_COLUMN: usize = 48;
 
@@ -20,22 +27,76 @@ pub enum Tone {
 }
 
 /// Text for a terminal. Whatever is added is escaped, so a cluster's text cannot steer the terminal.
-#[derive(Default)]
-pub struct Page(String);
+pub struct Page {
+    text: String,
+    width: usize,
+    /// An error or a line of progress stays one line, for whoever searches a log.
+    wraps_every_line: bool,
+    is_verbose: bool,
+}
+
+impl Default for Page {
+    fn default() -> Self {
+        let of_the_terminal = terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
+        let width = std::env::var("COLUMNS").ok().and_then(|it| it.parse().ok()).or(of_the_terminal);
+        let width = width.unwrap_or(WIDEST).clamp(NARROWEST, WIDEST);
+        Self { text: String::new(), width, wraps_every_line: false, is_verbose: false }
+    }
+}
 
 impl Page {
+    pub fn for_an_answer(is_verbose: bool) -> Self {
+        Self { wraps_every_line: true, is_verbose, ..Self::default() }
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.is_verbose
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn most_rows(&self) -> usize {
+        if self.is_verbose { usize::MAX } else { MOST_ROWS }
+    }
+
     /// One line, never wrapped: for commands and anything else that is copied.
     pub fn line(&mut self, text: impl Display) {
         self.push(&escaped(text));
     }
 
     pub fn styled(&mut self, tone: Tone, text: impl Display) {
-        self.push(&paint(tone, &escaped(text)));
+        let width = if self.wraps_every_line { self.width } else { usize::MAX };
+        wrap(&escaped(text), width).iter().for_each(|line| self.push(&paint(tone, line)));
     }
 
     /// A coloured word, and a line after it.
     pub fn tagged(&mut self, tone: Tone, tag: &str, text: impl Display) {
+        if self.wraps_every_line {
+            self.tagged_paragraph(tone, &format!("{tag} "), text)
+        } else {
+            self.tagged_line(tone, tag, text)
+        }
+    }
+
+    /// The same, never wrapped.
+    pub fn tagged_line(&mut self, tone: Tone, tag: &str, text: impl Display) {
         self.push(&format!("{} {}", paint(tone, &escaped(tag)), escaped(text)));
+    }
+
+    /// Items with commas between them, after any `label`. A line ends only between two items, unless one is too long.
+    pub fn list(&mut self, indent: &str, label: &str, items: &[String]) {
+        let room = self.width.saturating_sub(indent.len());
+        let mut line = label.to_owned();
+        for (index, item) in items.iter().enumerate() {
+            let item = format!("{}{}", escaped(item), if index + 1 < items.len() { "," } else { "" });
+            if !line.is_empty() && display_width(&line) + 1 + display_width(&item) > room {
+                self.wrapped(indent, &std::mem::take(&mut line));
+            }
+            line = if line.is_empty() { item } else { format!("{line} {item}") };
+        }
+        self.wrapped(indent, &line);
     }
 
     /// Wrapped prose. `lead` starts the first line, and the others are indented to match it.
@@ -73,29 +134,46 @@ impl Page {
 
     /// An empty line, unless the page is empty or ends with one.
     pub fn gap(&mut self) {
-        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
-            self.0.push('\n');
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
         }
     }
 
     pub fn finish(self) -> String {
-        self.0
+        self.text
     }
 
     fn wrapped(&mut self, lead: &str, text: &str) {
-        let indent = " ".repeat(display_width(lead));
-        let options = textwrap::Options::new(WIDTH.saturating_sub(indent.len()).max(40))
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        for (index, line) in textwrap::wrap(text, options).iter().enumerate() {
-            self.push(&format!("{}{line}", if index == 0 { lead } else { &indent }));
+        let longest_word = text.split(' ').map(display_width).max().unwrap_or(0);
+        let needed = longest_word.max(display_width(text).min(NARROWEST_TEXT));
+        let mut indent = display_width(lead);
+        let is_beside = indent + needed <= self.width;
+        if !is_beside {
+            let margin = lead.len() - lead.trim_start().len();
+            if !lead.trim().is_empty() {
+                let lines = wrap(lead.trim(), self.width.saturating_sub(margin));
+                lines.iter().for_each(|line| self.push(&format!("{}{line}", &lead[..margin])));
+            }
+            indent = indent.min(DEEPEST_INDENT).min(self.width.saturating_sub(needed));
+        }
+        let spaces = " ".repeat(indent);
+        for (index, line) in
+            wrap(text, self.width - indent).iter().enumerate().filter(|_| is_beside || !text.is_empty())
+        {
+            self.push(&format!("{}{line}", if index == 0 && is_beside { lead } else { &spaces }));
         }
     }
 
     fn push(&mut self, line: &str) {
-        self.0.push_str(line.trim_end());
-        self.0.push('\n');
+        self.text.push_str(line.trim_end());
+        self.text.push('\n');
     }
+}
+
+/// Only a word that is longer than a whole line is broken.
+fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options)
 }
 
 /// Control characters, and those that reverse the direction of text or break a line.

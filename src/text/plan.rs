@@ -1,23 +1,28 @@
 use std::collections::HashSet;
 
-use advise::plan::{Blocker, BlockerCode, Lasting, Move, Outcome, Outlook, Plan, Step, Unfinished};
+use advise::plan::{Blocker, BlockerCode, Lasting, Move, Outcome, Outlook, Plan, Step, Unfinished, fixes_among};
+use advise::traffic::Loss;
 use advise::words::{count, some_of};
 use itertools::Itertools;
 
-use super::rows::{MOST_ROWS, and_more, headed};
+use super::rows::{and_more, headed};
 use super::{Page, Tone, traffic, workers};
 
-/// The verdict and what becomes of each workload.
-pub fn outlook(page: &mut Page, plan: &Plan) {
-    let Some(taint) = &plan.taint else {
-        return plan
-            .blockers
-            .iter()
-            .for_each(|blocker| page.paragraph("", format!("Nothing to plan: {}.", blocker.message)));
-    };
-    page.tagged_paragraph(Tone::Strong, "Taint ", format!("{} with {taint}", some_of(&plan.nodes)));
-    let (tone, word) = if plan.safe { (Tone::Good, "SAFE: ") } else { (Tone::Bad, "NOT SAFE: ") };
-    page.tagged_paragraph(tone, word, verdict(plan));
+const MOST_FIXES_IN_A_COMMAND: usize = 40;
+
+/// Every workload, the choice of taint, the patches and the steps.
+pub fn in_full(page: &mut Page, plan: &Plan) {
+    let general = plan.blockers.iter().filter(|it| it.object.is_none() && plan.taint.is_some());
+    general.for_each(|blocker| page.tagged(Tone::Bad, "BLOCKED:", &blocker.message));
+    outlook(page, plan);
+    alternatives(page, plan);
+    patches(page, plan);
+    steps(page, plan);
+    page.gap();
+    workers::advice(page, plan.more_workers.as_ref());
+}
+
+fn outlook(page: &mut Page, plan: &Plan) {
     for (outcome, tone, title) in [
         (Outcome::Breaks, Tone::Bad, "BREAKS"),
         (Outcome::Unknown, Tone::Warning, "UNKNOWN"),
@@ -53,14 +58,13 @@ pub fn outlook(page: &mut Page, plan: &Plan) {
 /// Why the plan is safe, or is not.
 pub fn verdict(plan: &Plan) -> String {
     if plan.safe {
-        let has_losses =
-            plan.workloads.iter().any(|it| it.outcome.blocks()) || plan.traffic.iter().any(|it| it.is_public());
-        let text = if has_losses {
-            "nothing breaks but what is accepted or waived."
-        } else {
-            "nothing breaks, now or at the next restart, run or rollout."
+        return match accepted_losses(plan) {
+            Some(losses) => format!("it is safe only as you accept {losses}."),
+            None if plan.waiting_for_workers.is_empty() => {
+                "nothing breaks, now or at the next restart, run or rollout.".to_owned()
+            }
+            None => "nothing breaks once a worker has joined.".to_owned(),
         };
-        return text.to_owned();
     }
     let of = |code| plan.blockers.iter().filter(|blocker| blocker.code == code).count();
     let general = plan
@@ -80,6 +84,24 @@ pub fn verdict(plan: &Plan) -> String {
     format!("{}.", general.chain(counted).join("; "))
 }
 
+/// What a verdict of safe rests on, if on anything.
+pub fn accepted_losses(plan: &Plan) -> Option<String> {
+    let workloads = plan.workloads.iter().filter(|it| it.accepted && it.outcome.blocks()).map(|it| match it.outcome {
+        Outcome::Breaks => format!("that {} breaks", it.workload.path()),
+        _ => format!("that {} may break", it.workload.path()),
+    });
+    let addresses = plan.traffic.iter().filter(|it| it.is_public() && plan.waiting_for_workers.is_empty());
+    let addresses = addresses.map(|it| format!("that {} loses {}", it.object.path(), count_of_addresses(it)));
+    Some(some_of(workloads.chain(addresses))).filter(|it| !it.is_empty())
+}
+
+fn count_of_addresses(loss: &Loss) -> String {
+    match loss.lost_addresses.len() {
+        1 => "an address".to_owned(),
+        several => format!("{several} addresses"),
+    }
+}
+
 fn section(page: &mut Page, plan: &Plan, outcome: Outcome, tone: Tone, title: &str) {
     let mut members: Vec<_> = plan.workloads.iter().filter(|it| it.outcome == outcome).collect();
     members.sort_by_key(|it| (it.when, !it.is_dns));
@@ -90,7 +112,7 @@ fn section(page: &mut Page, plan: &Plan, outcome: Outcome, tone: Tone, title: &s
             title,
             format!("{} (ready pods before -> after)", group[0].when.map(|it| it.to_string()).unwrap_or_default()),
         );
-        page.table("  ", &group.iter().take(MOST_ROWS).flat_map(|it| rows(it)).collect_vec());
+        page.table("  ", &group.iter().take(page.most_rows()).flat_map(|it| rows(it)).collect_vec());
         and_more(page, group.len());
     }
 }
@@ -130,23 +152,23 @@ fn stays(page: &mut Page, plan: &Plan) {
         page.gap();
         page.styled(Tone::Strong, "STAYS");
     }
-    for (reason, members) in groups.iter().take(MOST_ROWS) {
-        let names = members.iter().take(MOST_ROWS).map(|it| it.workload.path()).join(", ");
-        let more =
-            members.len().checked_sub(MOST_ROWS + 1).map(|it| format!(" and {} more", it + 1)).unwrap_or_default();
-        page.paragraph("  ", format!("{names}{more}"));
+    for (reason, members) in groups.iter().take(page.most_rows()) {
+        page.list("  ", "", &members.iter().map(|it| it.workload.path()).collect_vec());
         page.paragraph("      ", reason);
     }
     and_more(page, groups.len());
 }
 
 /// Why this taint, beside the usual others.
-pub fn alternatives(page: &mut Page, plan: &Plan) {
+fn alternatives(page: &mut Page, plan: &Plan) {
     if plan.alternatives.is_empty() {
         return;
     }
     page.gap();
     page.tagged_paragraph(Tone::Strong, "WHY THIS TAINT: ", &plan.taint_reason);
+    if !crate::account::plan::taints_differ(plan) {
+        return;
+    }
     let header = ["", "moves", "shrinks", "unknown", "breaks"].map(str::to_owned).to_vec();
     let rows = plan.alternatives.iter().map(|it| {
         let counts = [it.moves, it.shrinks, it.unknown, it.breaks.len()].map(|number| number.to_string());
@@ -164,13 +186,13 @@ pub fn alternatives(page: &mut Page, plan: &Plan) {
 }
 
 /// Where each offered fix belongs, and the command that makes it now.
-pub fn patches(page: &mut Page, plan: &Plan) {
+fn patches(page: &mut Page, plan: &Plan) {
     let fixes: Vec<_> = plan.workloads.iter().filter_map(|it| Some((&it.workload, it.advised_fix()?))).collect();
     if !fixes.is_empty() {
         page.gap();
         page.tagged(Tone::Strong, "PATCHES", "last only in their owner's files, which `export --fix WORKLOAD` writes");
     }
-    for (workload, fix) in fixes.iter().take(MOST_ROWS) {
+    for (workload, fix) in fixes.iter().take(page.most_rows()) {
         if let Some(Lasting { file, place }) = &fix.lasting {
             page.paragraph("  ", format!("{}: {place} ({file})", workload.path()));
         }
@@ -191,7 +213,7 @@ pub fn steps(page: &mut Page, plan: &Plan) {
     }
     if !plan.left.is_empty() {
         page.gap();
-        page.styled(Tone::Strong, "NOT MOVED");
+        page.tagged(Tone::Strong, "NOT MOVED NOW:", "these keep their pods until they are next replaced");
         page.table("  ", &plan.left.iter().map(|left| vec![left.workload.path(), left.reason.clone()]).collect_vec());
     }
 }
@@ -206,7 +228,7 @@ pub fn steps_in_words(plan: &Plan) -> impl Iterator<Item = String> {
     waits(true).chain(changes.chunk_by(is_alike).map(describe)).chain(waits(false)).chain(moves.chunks(1).map(describe))
 }
 
-fn describe_wait(Unfinished { workload, holdup, skip, .. }: &Unfinished) -> String {
+pub fn describe_wait(Unfinished { workload, holdup, skip, .. }: &Unfinished) -> String {
     let wait = format!("wait for {workload}, which an earlier run changed");
     match holdup {
         Some(holdup) => {
@@ -268,24 +290,35 @@ pub fn next_in_words(plan: &Plan, verb: &str, flags: &[String]) -> (String, Opti
         let sentence = format!("Nothing was changed. {} This shows the plan with them:", workers::in_words(advice));
         return (sentence, Some(workers::command("plan", flags.iter().chain(&advice.flags))));
     }
-    let command = |more: &[String]| Some(workers::command(verb, flags.iter().chain(more)));
-    let is_a_what_if = flags.iter().any(|flag| flag == "--add-node" || flag == "--with");
+    let fixes = plan.safe_with.as_deref().map(fixes_among).unwrap_or_default();
+    let command = Some(workers::command(verb, flags.iter().chain(&fixes)));
+    let left = what_is_left(plan, flags).map(|words| format!(" Next, {words}")).unwrap_or_default();
     let (sentence, command) = match &plan.safe_with {
-        Some(more) if more.len() > 2 * MOST_ROWS => (" safeWith, in -o json, has the flags that make it safe.", None),
-        Some(more) if more.iter().any(|word| word == "--accept") => {
-            (" This would be safe (--accept repairs nothing: it agrees to the loss):", command(more))
+        Some(all) if fixes.len() > 2 * MOST_FIXES_IN_A_COMMAND && *all == fixes => {
+            (" safeWith, in -o json, has the fixes that make it safe.".to_owned(), None)
         }
-        Some(more) => (" This would be safe:", command(more)),
+        Some(all) if *all == fixes => (" This would be safe:".to_owned(), command),
+        Some(_) if !fixes.is_empty() => (format!("{left} This makes the fixes that there are:"), command),
         None if plan.safe && plan.has_nothing_to_do() => {
             return ("Nothing to do: the control plane already has all this.".to_owned(), None);
         }
-        None if plan.safe && is_a_what_if => (" Once the cluster really is so, plan again without the what-if.", None),
         None if plan.steps.iter().any(|step| matches!(step, Step::Commit { .. })) => {
-            (" Commit what the steps name, and then run quarterdeck apply with the same choices.", None)
+            (" Commit what the steps name, and then run quarterdeck apply with the same choices.".to_owned(), None)
         }
-        None if plan.safe && verb == "apply" => (" To do it:", command(&[])),
-        None if plan.safe => (" To do it, run quarterdeck apply with the same choices on the live cluster.", None),
-        None => ("", None),
+        None if plan.safe && verb == "apply" => (" To do it:".to_owned(), command),
+        _ => (left, None),
     };
     (format!("Nothing was changed.{sentence}"), command)
+}
+
+/// The next step, where no command of ours is. Whether to accept a loss is for the operator alone to say.
+pub fn what_is_left(plan: &Plan, flags: &[String]) -> Option<String> {
+    let is_a_what_if = flags.iter().any(|flag| flag == "--add-node" || flag == "--with");
+    let without_a_fix = plan.safe_with.iter().flat_map(|it| it.chunks(2)).filter(|pair| pair[0] == "--accept");
+    Some(match some_of(without_a_fix.map(|pair| &pair[1])) {
+        names if !names.is_empty() => format!("change or move {names} yourself: no patch is known to help."),
+        _ if !plan.safe || plan.has_nothing_to_do() => return None,
+        _ if is_a_what_if => "once the cluster really is so, plan again without the what-if.".to_owned(),
+        _ => "run quarterdeck apply with the same choices on the live cluster.".to_owned(),
+    })
 }

@@ -57,7 +57,7 @@ fn figures(page: &mut Page, report: &Report) {
         let tone = if *spare > Some(0) { Tone::Good } else { Tone::Bad };
         page.styled(tone, format!("{datastore}{name}{among}: {}.{now}", size(*own)));
     }
-    report.api_servers.iter().for_each(|servers| page.line(format!("API servers: {servers}.")));
+    report.api_servers.iter().for_each(|servers| page.paragraph("", format!("API servers: {servers}.")));
     report.assumptions.iter().for_each(|each| page.tagged_paragraph(Tone::Warning, "Assumed: ", format!("{each}.")));
 }
 
@@ -189,7 +189,7 @@ fn steps(page: &mut Page, resize: &Resize) {
     for (step, number) in resize.steps.iter().zip(1..) {
         export::step(page, number, &step.instruction);
         let spare = step.spare.map(|spare| format!(" With what is down, {spare} to spare.")).unwrap_or_default();
-        step.after.iter().for_each(|&after| page.line(format!("    Then: {}.{spare}", size(after))));
+        step.after.iter().for_each(|&after| page.paragraph("    ", format!("Then: {}.{spare}", size(after))));
     }
     export::notes(page, &resize.notes);
     resize.files.iter().for_each(|file| export::file(page, file));

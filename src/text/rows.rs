@@ -4,12 +4,9 @@ use itertools::Itertools;
 
 use super::Page;
 
-/// More rows than this in one section are summed up; JSON has them all.
-pub const MOST_ROWS: usize = 40;
-
 pub fn and_more(page: &mut Page, rows: usize) {
-    if rows > MOST_ROWS {
-        page.line(format!("  and {} more, which -o json lists", rows - MOST_ROWS));
+    if rows > page.most_rows() {
+        page.paragraph("  ", format!("and {} more, which -v lists", rows - page.most_rows()));
     }
 }
 

@@ -39,7 +39,7 @@ pub fn report(page: &mut Page, UndoReport { result, reasons, undo }: &UndoReport
         }
         Ending::Refused | Ending::Stopped => {
             refusal(page, reasons);
-            page.line(NOTHING_CHANGED);
+            page.paragraph("", NOTHING_CHANGED);
         }
         Ending::DryRun | Ending::Declined => without_effect(page, dry_run),
     }
@@ -59,9 +59,12 @@ fn beyond_reach(page: &mut Page, undo: &Undo) {
     let rows = undo.left_alone.iter().map(|it| vec![it.object.to_string(), format!("{}: {}", it.change, it.reason)]);
     section(page, "Left alone, as others have changed it since:", rows.collect());
     if undo.not_moved_back.is_empty() {
-        page.line("Pods do not move back.");
+        page.paragraph("", "Pods do not move back.");
     } else {
         list(page, Tone::Warning, "Pods do not move back: ", undo.not_moved_back.iter().map(|it| it.path()));
-        page.line("Any emptyDir contents are gone, and restarted Deployments keep their restartedAt annotation.");
+        page.paragraph(
+            "",
+            "Any emptyDir contents are gone, and restarted Deployments keep their restartedAt annotation.",
+        );
     }
 }

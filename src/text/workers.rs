@@ -5,11 +5,11 @@ use advise::words::{count, shell_word, some_of};
 use advise::workers::MoreWorkers;
 use itertools::Itertools;
 
-use super::rows::{MOST_ROWS, and_more};
+use super::rows::and_more;
 use super::{Page, Tone};
 
 pub fn command<'a>(verb: &str, flags: impl IntoIterator<Item = &'a String>) -> String {
-    format!("quarterdeck {verb} {}", flags.into_iter().map(|word| shell_word(word)).format(" "))
+    [format!("quarterdeck {verb}")].into_iter().chain(flags.into_iter().map(|word| shell_word(word))).join(" ")
 }
 
 pub fn in_words(advice: &MoreWorkers) -> String {
@@ -20,17 +20,16 @@ pub fn in_words(advice: &MoreWorkers) -> String {
     format!("Room is short for {names}: add {}.", advice.description)
 }
 
-/// With the command `verb` that shows it, given the `flags` of this run.
-pub fn advice(page: &mut Page, advice: Option<&MoreWorkers>, verb: &str, flags: &[String]) {
-    let Some(advice) = advice else { return };
-    page.gap();
-    page.paragraph("", format!("{} This shows it:", in_words(advice)));
-    page.line(format!("  {}", command(verb, flags.iter().chain(&advice.flags))));
+pub fn advice(page: &mut Page, advice: Option<&MoreWorkers>) {
+    advice.iter().for_each(|advice| page.paragraph("", in_words(advice)));
 }
 
 pub fn warnings(page: &mut Page, warnings: &[Warning]) {
-    for warning in warnings.iter().take(MOST_ROWS) {
+    for warning in warnings.iter().take(page.most_rows()) {
         page.tagged_paragraph(Tone::Warning, "WARNING: ", format!("{}.", warning.message));
+        if page.is_verbose() && warning.objects.len() > 2 {
+            page.list("         ", "All of them:", &warning.objects.iter().map(|it| it.path()).collect_vec());
+        }
     }
     and_more(page, warnings.len());
 }

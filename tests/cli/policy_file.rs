@@ -31,11 +31,13 @@ ignore:
 
 #[test]
 fn every_key_is_read_however_the_file_was_saved() {
-    let choice =
-        |name: &str, reason: &str| vec![Choice { workload: name.parse().unwrap(), reason: Some(reason.into()) }];
-    let objects = vec!["cp-1".to_owned(), "shop/*".to_owned()];
+    let choice = |name: &str, reason: &str| {
+        vec![Choice { reason: Some(reason.into()), ..name.parse::<advise::WorkloadName>().unwrap().into() }]
+    };
+    let objects = ["cp-1", "shop/*"].map(|name| name.parse().unwrap()).to_vec();
     let expected = Policy {
         operators: Vec::new(),
+        operator_reasons: Vec::new(),
         taint: "dedicated=cp:NoSchedule".parse().ok(),
         control_plane_selector: "role in (cp,etcd)".parse().ok(),
         distribution: "k3s".parse().ok(),
@@ -43,7 +45,7 @@ fn every_key_is_read_however_the_file_was_saved() {
         fixes: choice("shop/api", "spreads over zones"),
         accepts: choice("service/ingress/nginx", "the balancer moved"),
         skips: choice("shop/queue", "moved by hand"),
-        ignored: vec![Ignored { code: "zone-holds-quorum".into(), objects, reason: "one rack".into() }],
+        ignored: vec![Ignored { code: "zone-holds-quorum".into(), objects, severity: None, reason: "one rack".into() }],
     };
     let json = format!("{:#}", serde_saphyr::from_str::<serde_json::Value>(WHOLE).unwrap());
     for text in [WHOLE, &json, &json.replace("  ", "\t")] {

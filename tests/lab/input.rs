@@ -114,7 +114,7 @@ fn lists_are_paged_and_outlast_a_server_that_falters() {
     let requests = proxy.requests();
     let classes = requests.iter().filter(|seen| seen.path.contains("/runtimeclasses"));
     assert_eq!(classes.map(|seen| seen.path.contains("continue=")).collect_vec(), [false, true, false, true]);
-    assert_eq!(requests.iter().filter(|seen| seen.path.contains("/pods")).count(), 3);
+    assert_eq!(requests.iter().filter(|seen| seen.path.starts_with("/api/v1/pods")).count(), 3);
     assert!(requests.iter().all(|seen| seen.method == "GET" && !seen.path.contains("secret")), "{requests:#?}");
     let config_maps = requests.iter().map(|seen| &seen.path).filter(|path| path.contains("configmaps")).collect_vec();
     assert_eq!(config_maps, ["/api/v1/namespaces/kube-system/configmaps/quarterdeck"]);

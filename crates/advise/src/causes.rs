@@ -69,6 +69,25 @@ pub(crate) fn word(world: &World, id: WorkloadId, cause: &Cause) -> String {
     }
 }
 
+/// The same with no name or figure of any one workload, so that several can share it. `None` where there is no such form.
+pub(crate) fn gist(cause: &Cause) -> Option<String> {
+    let words = match cause {
+        Cause::Unschedulable(obstacles) => return explain::gist_of_no_node(obstacles),
+        Cause::Refused(refusal) | Cause::QuotaHeldByTerminatingPod(refusal) => {
+            return Some(format!("the API server refuses new pods, by {}", refusal.plugin()));
+        }
+        Cause::EvictionRefused(EvictionRefusal::Budget { .. }) => "a disruption budget allows no eviction",
+        Cause::StaysTerminating => "the old pod stays Terminating, and is not replaced until it is gone",
+        Cause::VolumePinned(_) => "only the lost nodes reach the volume",
+        Cause::VolumeAttached(_) => "the volume stays attached to the lost node",
+        Cause::VolumeShared(_) => "a volume that attaches to one node is shared with another pod",
+        Cause::WaitsForOrdinal(_) => "the StatefulSet first waits for a pod of a lower ordinal",
+        Cause::UnknownOperator => "how the operator replaces pods is not modelled; `operators` in a policy can say",
+        _ => return None,
+    };
+    Some(words.to_owned())
+}
+
 /// What somebody can do about it, short of bringing lost nodes back.
 pub(crate) fn remedy(cause: &Cause, namespace: &str) -> Option<String> {
     let remedy = match cause {
@@ -111,6 +130,11 @@ pub(crate) fn why_stuck(world: &World, stuck: &Stuck) -> String {
         Cause::Unschedulable(obstacles) => no_node(world, &stuck.template, obstacles),
         other => word(world, stuck.template.workload, other),
     }
+}
+
+/// Why no node takes a pod as things are.
+pub(crate) fn why_no_node(world: &World, template: &PodToSchedule) -> String {
+    no_node(world, template, &filters::obstacles(world, template, &world.model.all_nodes))
 }
 
 /// Such as "no node for 2 pods", to go before [`why_stuck`].

@@ -13,11 +13,11 @@ use serde_saphyr::UserMessageFormatter;
 use simulate::DeclaredOperator;
 
 use crate::WorkloadName;
-use crate::check::{NoSuchCode, Rule};
+use crate::check::{NoSuchCode, Rule, Severity};
 use crate::distribution::Distribution;
 use crate::policy::{Choice, Ignored, Policy};
 
-const API_VERSION: &str = "quarterdeck/v1";
+pub(crate) const API_VERSION: &str = "quarterdeck/v1";
 /// As much as a ConfigMap holds.
 pub const LARGEST_FILE: usize = 1 << 20;
 
@@ -65,7 +65,7 @@ enum FileKind {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ChoiceEntry {
-    /// NAMESPACE/NAME or KIND/NAMESPACE/NAME.
+    /// NAME, NAMESPACE/NAME, KIND/NAME or KIND/NAMESPACE/NAME. `*` stands for any text, and a pod for its owner.
     workload: Spelled<WorkloadName>,
     /// Why, for whoever reads this next.
     reason: Spelled<Words>,
@@ -76,10 +76,12 @@ struct ChoiceEntry {
 struct IgnoreEntry {
     /// The finding's code.
     code: Spelled<Code>,
-    /// Each is NAME, NAMESPACE/NAME, NAMESPACE/* or KIND/NAMESPACE/NAME. Without this key, every object.
+    /// Each is written as a `workload` is, or is a node. Without this key, every object.
     #[serde(default, deserialize_with = "some_objects")]
     #[schemars(length(min = 1))]
-    objects: Vec<Spelled<ObjectPattern>>,
+    objects: Vec<Spelled<WorkloadName>>,
+    /// The highest severity to leave out. Without this key, every one.
+    severity: Option<Severity>,
     /// Why, for whoever reads this next.
     reason: Spelled<Words>,
 }
@@ -91,8 +93,7 @@ struct OperatorEntry {
     owner: Spelled<OwnerKind>,
     pods: OperatorPods,
     /// How you know, for whoever reads this next.
-    #[serde(rename = "reason")]
-    _reason: Spelled<Words>,
+    reason: Spelled<Words>,
 }
 
 #[derive(Deserialize, JsonSchema, PartialEq)]
@@ -177,10 +178,11 @@ fn in_plain_words(message: &str, source: &str) -> String {
 
 impl From<PolicyFile> for Policy {
     fn from(file: PolicyFile) -> Self {
-        let choice = |entry: ChoiceEntry| Choice { workload: entry.workload.0, reason: Some(entry.reason.0.0) };
+        let choice = |entry: ChoiceEntry| Choice { reason: Some(entry.reason.0.0), ..entry.workload.0.into() };
         let ignored = |entry: IgnoreEntry| Ignored {
             code: entry.code.0.0.to_owned(),
-            objects: entry.objects.into_iter().map(|pattern| pattern.0.0).collect(),
+            objects: entry.objects.into_iter().map(|name| name.0).collect(),
+            severity: entry.severity,
             reason: entry.reason.0.0,
         };
         let operator = |entry: OperatorEntry| {
@@ -192,6 +194,7 @@ impl From<PolicyFile> for Policy {
             }
         };
         Self {
+            operator_reasons: file.operators.iter().flatten().map(|it| it.reason.0.0.clone()).collect(),
             operators: file.operators.into_iter().flatten().map(operator).collect(),
             taint: file.taint.map(|taint| taint.0),
             control_plane_selector: file.control_plane_selector.map(|selector| selector.0),
@@ -206,7 +209,7 @@ impl From<PolicyFile> for Policy {
 }
 
 /// An empty list would mean "every object", which is the opposite of what it says.
-fn some_objects<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Spelled<ObjectPattern>>, D::Error> {
+fn some_objects<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Spelled<WorkloadName>>, D::Error> {
     let objects = Option::<Vec<_>>::deserialize(deserializer)?.filter(|objects| !objects.is_empty());
     objects.ok_or_else(|| D::Error::custom("`objects` is empty: name some, or leave the key out to mean all"))
 }
@@ -267,17 +270,10 @@ checked_text! {
         "is not a label's key: up to 63 letters, digits, '-', '_' and '.', after an optional DNS name and '/'";
     LabelValue(Text): keys::is_valid_value, "is not a label's value: up to 63 letters, digits, '-', '_' and '.'";
     OwnerKind(String): is_kind_with_group, "is no kind with its API group: write KIND.GROUP, as in Database.example.com";
-    ObjectPattern(String): is_object_pattern,
-        "names no object: write NAME, NAMESPACE/NAME, NAMESPACE/* or KIND/NAMESPACE/NAME";
 }
 
 fn is_kind_with_group(text: &str) -> bool {
     text.split_once('.').is_some_and(|(kind, group)| {
         kind.chars().all(|letter| letter.is_ascii_alphanumeric()) && keys::is_valid_key(&format!("{group}/{kind}"))
     })
-}
-
-fn is_object_pattern(text: &str) -> bool {
-    let is_name = |part: &str| !part.is_empty() && !part.contains(['*', ' ', ',']);
-    text.split('/').count() <= 3 && text.strip_suffix("/*").unwrap_or(text).split('/').all(is_name)
 }

@@ -10,11 +10,13 @@ use crate::control_plane::{ControlPlane, Evidence};
 use crate::distribution::{self, Detection, Distribution};
 use crate::fix::FixType;
 use crate::lasting::{Home, Releases};
+use crate::policy::Choices;
 
 /// One cluster under one policy: what every answer needs to know first.
 pub struct Survey<'a> {
     pub cluster: &'a Cluster,
     pub policy: &'a Policy,
+    pub choices: Choices,
     pub control_plane: ControlPlane,
     pub detection: Detection,
     model: Model<'a>,
@@ -46,6 +48,7 @@ impl<'a> Survey<'a> {
         Self {
             cluster,
             policy,
+            choices: policy.choices_in(cluster),
             control_plane,
             detection,
             releases: OnceLock::new(),

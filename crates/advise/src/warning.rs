@@ -18,6 +18,8 @@ pub enum WarningCode {
     AutoscalerCeiling,
     /// By their metrics, the pods would use more than some workers have.
     WorkersOverloaded,
+    /// Every pod has a place, but would not after the loss of a worker.
+    NoSpareWorker,
     /// Requests fail while a workload that is restarted has no ready pod.
     NoSurge,
     /// Requests to a node's own port fail while the pod that holds it is replaced.

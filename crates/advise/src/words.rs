@@ -33,6 +33,23 @@ pub fn nearest<'a, T: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = &
     scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name)
 }
 
+/// The same, only if it is close enough to be what was meant.
+pub fn close_to<'a, T: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = &'a T>) -> Option<&'a T> {
+    let most_edits = (typed.len() / 3).clamp(1, 4);
+    nearest(typed, names).filter(|name| strsim::damerau_levenshtein(&typed.to_lowercase(), name.as_ref()) <= most_edits)
+}
+
+/// An amount that is clear without the name of its resource beside it.
+pub fn amount_with_unit(resource: &str, value: i64) -> String {
+    let figure = amount(resource, value);
+    match resource {
+        _ if !figure.ends_with(|letter: char| letter.is_ascii_digit()) => figure,
+        "cpu" => format!("{figure} CPU"),
+        "memory" | "ephemeral-storage" => format!("{figure} bytes"),
+        _ => figure,
+    }
+}
+
 /// An amount of a resource as Kubernetes users write it. CPU is given in thousandths.
 pub fn amount(resource: &str, value: i64) -> String {
     let trimmed = |value: f64| format!("{value:.2}").trim_end_matches('0').trim_end_matches('.').to_owned();

@@ -17,8 +17,6 @@ use crate::text::{Page, Tone, heading, traffic};
 pub struct Invocation<'a> {
     pub source: &'a str,
     pub dry_run: Option<DryRun>,
-    /// Those to repeat in a suggested command of ours.
-    pub flags: &'a [String],
     /// Those that give kubectl the same cluster.
     pub kubectl_flags: &'a [String],
 }
@@ -80,9 +78,11 @@ pub fn report(page: &mut Page, survey: &Survey, report: &Report, invocation: Inv
             let cures =
                 culprits.flat_map(|it| it.actions.iter().map(|action| vec![it.workload.path(), action.clone()]));
             section(page, "To do:", cures.collect());
-            page.line(NOTHING_CHANGED);
+            page.paragraph("", NOTHING_CHANGED);
             whereabouts(page, reached, invocation.kubectl_flags);
-            scenario::offer_to_accept(page, plan, invocation.flags);
+            if plan.goes_ahead_accepting.is_some() {
+                page.paragraph("", "If a loss is what you intend, --accept WORKLOAD agrees to it.");
+            }
         }
         Ending::Stopped => {
             reasons.iter().for_each(|reason| page.tagged_paragraph(Tone::Bad, "Stopped: ", reason));
@@ -90,8 +90,8 @@ pub fn report(page: &mut Page, survey: &Survey, report: &Report, invocation: Inv
             stop(page, reached, invocation.kubectl_flags);
         }
         Ending::DryRun if reached.done.iter().any(|it| matches!(it.action, Action::Skipped { .. })) => {
-            page.line("Dry run: the server refuses some steps for now, and a real run would wait for them.");
-            page.line(NOTHING_CHANGED);
+            page.paragraph("", "Dry run: the server refuses some steps for now, and a real run would wait for them.");
+            page.paragraph("", NOTHING_CHANGED);
         }
         Ending::DryRun | Ending::Declined => without_effect(page, invocation.dry_run),
     }
@@ -100,10 +100,10 @@ pub fn report(page: &mut Page, survey: &Survey, report: &Report, invocation: Inv
 /// Where a run that has ended early leaves the cluster.
 pub fn stop(page: &mut Page, reached: &Reached, kubectl_flags: &[String]) {
     if moved(reached).next().is_none() {
-        page.line("No move was completed in this run.");
+        page.paragraph("", "No move was completed in this run.");
     }
     whereabouts(page, reached, kubectl_flags);
-    page.line("Run the same command again to go on.");
+    page.paragraph("", "Run the same command again to go on.");
 }
 
 fn moved(reached: &Reached) -> impl Iterator<Item = String> {

@@ -4,10 +4,11 @@ use advise::drain::{Impact, MovePlan, Outcome, Scenario};
 use advise::words::{count, drain_command, shell_word, some_of};
 use itertools::Itertools;
 
+use crate::account::drain::Case;
 use crate::text::apply::list;
 use crate::text::outage::after_loss;
 use crate::text::page::WIDEST_COLUMN;
-use crate::text::rows::{MOST_ROWS, and_more, headed};
+use crate::text::rows::{and_more, headed};
 use crate::text::{Page, Tone, traffic};
 
 /// Each outcome with its word in a summary, and its title in a full answer.
@@ -19,15 +20,6 @@ const SECTIONS: [(Outcome, Tone, &str, &str); 6] = [
     (Outcome::Gap, Tone::Warning, "gap", "GAP: no ready pod for a while"),
     (Outcome::Moves, Tone::Strong, "moves", "MOVES"),
 ];
-
-pub fn verdict(scenario: &Scenario) -> (Tone, &'static str) {
-    match scenario.completes {
-        Some(false) => (Tone::Bad, "STUCK"),
-        None => (Tone::Warning, "unknown"),
-        Some(true) if scenario.is_serious() => (Tone::Bad, "completes"),
-        Some(true) => (Tone::Good, "completes"),
-    }
-}
 
 /// A line for each kind of harm, worst first.
 pub fn summary(scenario: &Scenario) -> Vec<String> {
@@ -56,7 +48,7 @@ pub fn in_full(page: &mut Page, scenario: &Scenario) {
     };
     let (nodes, quorum) = (some_of(&scenario.nodes), after_loss(&scenario.control_plane));
     page.tagged_paragraph(
-        verdict(scenario).0,
+        Case::new(scenario).tone.into(),
         "DRAIN ",
         format!("{nodes}: {end}. Quorum once switched off: {quorum}."),
     );
@@ -66,7 +58,7 @@ pub fn in_full(page: &mut Page, scenario: &Scenario) {
     losses(page, &scenario.workloads);
     crate::text::workers::warnings(page, &scenario.warnings);
     if !scenario.kubectl_flags.is_empty() {
-        page.line(format!("kubectl drain refuses to start without: {}", scenario.kubectl_flags.join(" ")));
+        page.paragraph("", format!("kubectl drain refuses to start without: {}", scenario.kubectl_flags.join(" ")));
     }
 }
 
@@ -76,7 +68,7 @@ pub fn impacts<'a>(page: &mut Page, impacts: impl Iterator<Item = &'a Impact> + 
         if !members.is_empty() {
             page.gap();
             page.tagged(tone, title, "(ready pods before -> lowest -> after)");
-            page.table("  ", &members.iter().take(MOST_ROWS).flat_map(|it| rows(it)).collect_vec());
+            page.table("  ", &members.iter().take(page.most_rows()).flat_map(|it| rows(it)).collect_vec());
             and_more(page, members.len());
         }
     }
@@ -89,7 +81,7 @@ pub fn losses(page: &mut Page, impacts: &[Impact]) {
     list(page, Tone::Warning, "emptyDir volumes lost: ", with_empty_dirs.map(named));
     let data = impacts.iter().filter_map(|it| Some(format!("{} ({})", it.workload.path(), it.leaves_data.as_ref()?)));
     list(page, Tone::Warning, "Data that stays behind on the node: ", data);
-    for impact in impacts.iter().filter(|it| !it.is_missed()).take(MOST_ROWS) {
+    for impact in impacts.iter().filter(|it| !it.is_missed()).take(page.most_rows()) {
         page.paragraph(
             "* ",
             format!("{} is away with the node: {}.", impact.workload.path(), impact.reasons.join("; ")),
@@ -111,37 +103,29 @@ fn rows(impact: &Impact) -> Vec<Vec<String>> {
     }
 }
 
-pub fn what_apply_does(page: &mut Page, scenario: &Scenario, plan: &MovePlan, flags: &[String]) {
+pub fn what_apply_does(page: &mut Page, scenario: &Scenario, plan: &MovePlan) {
     page.gap();
-    let spared = some_of(plan.spares(scenario).map(|it| it.workload.path()));
+    let spared = plan.spares(scenario).map(|it| it.workload.path()).join(", ");
     if !spared.is_empty() {
         let text =
             format!("takes one workload at a time, the new pod first where it can, and so would spare {spared}.");
         page.tagged_paragraph(Tone::Good, "--apply ", text);
     }
-    if plan.refusals.is_empty() {
-        page.line(format!("To drain it: {}", command(plan, flags)));
-    } else {
-        for reason in &plan.refusals[..plan.refusals.len() - plan.objections.len()] {
-            page.tagged_paragraph(Tone::Warning, "--apply ", format!("would refuse, as {reason}."));
-        }
-        let culprits = some_of(plan.objections.iter().map(|it| it.workload.path()).unique());
-        if !culprits.is_empty() {
-            page.tagged_paragraph(Tone::Warning, "--apply ", format!("would refuse, because of {culprits}."));
-        }
-        offer_to_accept(page, plan, flags);
+    for reason in &plan.refusals {
+        page.tagged_paragraph(Tone::Warning, "--apply ", format!("would refuse, as {reason}."));
     }
 }
 
-/// Nothing where no `--accept` would do.
-pub fn offer_to_accept(page: &mut Page, plan: &MovePlan, flags: &[String]) {
-    if let Some(names) = &plan.goes_ahead_accepting {
-        let flags = flags.iter().cloned().chain(names.iter().map(|name| format!("--accept={name}"))).collect_vec();
-        page.line(format!("To accept that: {}", command(plan, &flags)));
+/// As a next step. It gives no command with `--accept`: that is the operator's decision, and not our advice.
+pub fn why_apply_refuses(plan: &MovePlan) -> Option<String> {
+    let culprits = some_of(plan.objections.iter().map(|it| it.workload.path()).unique());
+    match plan.refusals.first()? {
+        reason if culprits.is_empty() => Some(format!("--apply would refuse, as {reason}.")),
+        _ => Some(format!("see to {culprits}. Until then, --apply refuses.")),
     }
 }
 
-fn command(plan: &MovePlan, flags: &[String]) -> String {
+pub fn apply_command(plan: &MovePlan, flags: &[String]) -> String {
     let nodes = plan.nodes.iter().map(|node| shell_word(node)).collect_vec();
     drain_command(&nodes, flags.iter().map(|flag| shell_word(flag)))
 }

@@ -13,6 +13,8 @@ use super::bench::{Bench, JOURNAL, LEASE, TAINT};
 /// One step of each kind: a toleration, a taint, a label, a spread fix, a restart and an eviction.
 const APPLY: &str = "apply --yes --fix shop/db,shop/spread --label tier=control --move";
 
+const WRITES: usize = 18;
+
 fn shop() -> Sketch {
     // So that pods can be sent back for the next round.
     let preference = json!({"matchExpressions": [{"key": cluster::keys::CONTROL_PLANE, "operator": "Exists"}]});
@@ -59,18 +61,16 @@ fn a_kill_before_every_write(bench: &Bench) -> Result<()> {
         println!("killed before write {number}");
         let generation = web_generation(bench)?;
         if !kill_before_write(bench, APPLY, number)? {
-            assert_eq!(
-                number - 1,
-                18,
-                "six changes, an entry before each and after each rollout, two managers dropped"
-            );
+            // A write that loses a race with a controller's update of the status is sent again.
+            let writes = "six changes, an entry before each and after each rollout, two managers dropped";
+            assert!((WRITES..WRITES + 6).contains(&(number - 1)), "{number}: {writes}");
             break;
         }
         bench.run(APPLY).exits(0);
         assert_isolated(bench, generation)?;
         undo(bench)?;
 
-        assert!(kill_before_write(bench, APPLY, number)?);
+        assert!(kill_before_write(bench, APPLY, number)? || number > WRITES);
         undo(bench)?;
     }
     undo(bench)

@@ -13,6 +13,7 @@ pub use status::{WorkloadStatus, decode_pod};
 pub use verification::{Later, PendingPod, Remaining, Verification, pending_counts};
 
 use cluster::{Cluster, Kind, Taint, Text};
+use itertools::Itertools;
 
 use crate::journal::{Cause, Decided, Journal, Rollout};
 use crate::plan::{Fix, Plan, Step};
@@ -26,6 +27,31 @@ impl Plan {
     }
 }
 
+impl Survey<'_> {
+    /// The fixes to ask for when planning again. Of those that a pattern stood for, only some have a fix.
+    fn fixes_made_by(&self, plan: &Plan) -> Vec<Choice> {
+        let is_made = |name: &WorkloadName| plan.workloads.iter().any(|it| it.fixed && name.covers(&it.workload, None));
+        self.choices.fixes.iter().filter(|it| !it.is_from_a_pattern || is_made(&it.workload)).cloned().collect()
+    }
+
+    /// The policy that makes this plan again, with its taint and its workloads spelled out.
+    pub fn policy_of(&self, plan: &Plan) -> Policy {
+        let once = |choices: Vec<Choice>| choices.into_iter().unique_by(|it| it.workload.clone()).collect();
+        // A file's patterns are its author's, and stay.
+        let merged = |own: &[Choice], exact: &[Choice]| {
+            let of_the_file = own.iter().filter(|it| it.reason.is_some());
+            once(of_the_file.chain(exact.iter().filter(|it| it.reason.is_none())).cloned().collect())
+        };
+        Policy {
+            taint: plan.chosen_taint().or(self.policy.taint.clone()),
+            fixes: merged(&self.policy.fixes, &self.fixes_made_by(plan)),
+            accepts: merged(&self.policy.accepts, &self.choices.accepts),
+            skips: merged(&self.policy.skips, &self.choices.skips),
+            ..self.policy.clone()
+        }
+    }
+}
+
 /// What the journal is to keep. The controller spreads the journal's taint with no plan of its own, so that is left out
 /// while there is a control-plane node that neither has it nor is covered by this plan.
 pub fn decided_by(survey: &Survey, plan: &Plan) -> Decided {
@@ -33,7 +59,7 @@ pub fn decided_by(survey: &Survey, plan: &Plan) -> Decided {
         let mut nodes = survey.control_plane.nodes.iter().map(|id| &survey.cluster[id]);
         nodes.all(|node| plan.nodes.contains(node.name()) || node.spec.taints.contains(taint))
     };
-    let accepted = survey.policy.accepts.iter().map(|choice| choice.workload.clone()).collect();
+    let accepted = survey.choices.accepted();
     Decided { taint: plan.chosen_taint().filter(covers_all), accepted }
 }
 
@@ -61,7 +87,7 @@ pub fn rollout_of_fix(cluster: &Cluster, policy: &Policy, plan: &Plan, workload:
         |name: &WorkloadName| [workload, &fix.target].iter().any(|it| name.matches(&it.kind, &it.namespace, &it.name));
     let is_awaited = matches!(kind, Some(Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet))
         && !plan.waiting_for_workers.contains(workload)
-        && !policy.skips.iter().any(|choice| is_named(&choice.workload));
+        && !policy.choices_in(cluster).skips.iter().any(|choice| is_named(&choice.workload));
     let mut ready = 0;
     if is_awaited && let Some(outlook) = plan.workloads.iter().find(|outlook| outlook.workload == *workload) {
         ready = outlook.ready_after_plan;

@@ -68,9 +68,9 @@ impl Stamp {
             control_plane_selector: policy.control_plane_selector.clone(),
             distribution: policy.distribution,
             labels: policy.labels.clone(),
-            fixes: names(&policy.fixes),
-            accepts: names(&policy.accepts),
-            skips: names(&policy.skips),
+            fixes: names(&survey.fixes_made_by(plan)),
+            accepts: names(&survey.choices.accepts),
+            skips: names(&survey.choices.skips),
             operators: policy.operators.iter().map(|it| (it.group.clone(), it.kind.clone(), it.is_per_node)).collect(),
             r#move: request.move_pods,
             expect_workers: request.expect_workers,
@@ -82,7 +82,7 @@ impl Stamp {
 impl Inputs {
     pub fn to_plan_again(&self) -> (Policy, Request) {
         // With a reason, as in a policy file, a name may outlive its workload.
-        let choice = |name: &WorkloadName| Choice { workload: name.clone(), reason: Some("in the saved plan".into()) };
+        let choice = |name: &WorkloadName| Choice { reason: Some("in the saved plan".into()), ..name.clone().into() };
         let choices = |names: &[WorkloadName]| names.iter().map(choice).collect();
         let operator = |(group, kind, is_per_node)| simulate::DeclaredOperator { group, kind, is_per_node };
         let policy = Policy {
@@ -106,8 +106,8 @@ impl SavedPlan {
     }
 
     /// Leaves out the move of a workload. That only takes a step away, so the plan still holds.
-    pub fn skip(&mut self, name: &WorkloadName) {
-        let is_named = |it: &ObjectRef| name.matches(&it.kind, &it.namespace, &it.name);
+    pub fn skip(&mut self, name: &WorkloadName, within: Option<&str>) {
+        let is_named = |it: &ObjectRef| name.covers(it, within);
         self.steps.retain(|step| !step.as_move().is_some_and(|it| is_named(&it.workload) || is_named(&it.target)));
     }
 

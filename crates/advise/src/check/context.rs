@@ -69,6 +69,15 @@ impl<'a> CheckContext<'a> {
         self.stranded.binary_search_by_key(&workload, |each| each.workload).ok().map(|index| &self.stranded[index])
     }
 
+    /// Whether a rule about taints already says that its pod has no node, or would have none.
+    pub fn is_reported_as_stranded(&self, id: WorkloadId) -> bool {
+        let is_stuck = |it: &Leftovers| {
+            let effect = it.once_replaced.effects.workloads.get(&id);
+            it.once_replaced.leaving.contains_key(&id) && effect.is_some_and(|effect| effect.stuck_at_best > 0)
+        };
+        self.stranding_of(id).is_some() || self.leftovers.iter().any(is_stuck)
+    }
+
     pub fn leftovers(&self) -> &[Leftovers<'a>] {
         &self.leftovers
     }

@@ -21,6 +21,7 @@ pub use rules::RULES;
 use self::context::CheckContext;
 use self::notes::Notes;
 use crate::journal::{self, JournalError};
+use crate::words::close_to;
 use crate::{Policy, Survey};
 
 /// One kind of finding.
@@ -40,8 +41,16 @@ pub struct Rule {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not the code of a finding: write one of {choices}", choices = RULES.iter().map(|rule| rule.code).sorted().join(", "))]
+#[error("{0:?} is not the code of a finding: {advice}", advice = codes_like(.0))]
 pub struct NoSuchCode(String);
+
+fn codes_like(typed: &str) -> String {
+    let codes = || RULES.iter().map(|rule| &rule.code);
+    match close_to(typed, codes()).or_else(|| codes().filter(|code| code.contains(typed)).exactly_one().ok()) {
+        Some(code) => format!("did you mean {code}?"),
+        None => format!("write one of {}", codes().sorted().join(", ")),
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum CheckError {
@@ -66,7 +75,7 @@ pub fn check(survey: &Survey) -> Result<Report, CheckError> {
     validate(survey.policy)?;
     let context = CheckContext::new(survey, journal::decided(survey.cluster)?.taint);
     let run = |rule: &'static Rule| {
-        let mut notes = Notes::new(rule, survey.policy);
+        let mut notes = Notes::new(rule, survey);
         (rule.run)(&context, &mut notes);
         notes.finish()
     };

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use cluster::Cluster;
+
 use super::{Finding, IgnoredFinding, Remark, Report, Rule, Severity};
 use crate::policy::Ignored;
 use crate::words::some_of;
-use crate::{ObjectRef, Policy};
+use crate::{ObjectRef, Survey};
 
 /// One object that a finding concerns, with what the message needs to know about it.
 pub(super) struct Case<T = String> {
@@ -22,14 +24,15 @@ pub(super) struct Words {
 
 pub(super) struct Notes<'a> {
     rule: &'static Rule,
+    cluster: &'a Cluster,
     ignored: Vec<&'a Ignored>,
     report: Report,
 }
 
 impl<'a> Notes<'a> {
-    pub fn new(rule: &'static Rule, policy: &'a Policy) -> Self {
-        let ignored = policy.ignored.iter().filter(|ignored| ignored.code == rule.code).collect();
-        Self { rule, ignored, report: Report::default() }
+    pub fn new(rule: &'static Rule, survey: &'a Survey) -> Self {
+        let ignored = survey.policy.ignored.iter().filter(|ignored| ignored.code == rule.code).collect();
+        Self { rule, cluster: survey.cluster, ignored, report: Report::default() }
     }
 
     /// One finding for all of `cases`, or none if there are none. Those that the policy ignores are worded apart, so
@@ -42,7 +45,10 @@ impl<'a> Notes<'a> {
     ) {
         let mut by_entry = BTreeMap::<_, Vec<_>>::new();
         for case in cases {
-            let entry = self.ignored.iter().position(|ignored| ignored.covers(&case.object));
+            let entry = self
+                .ignored
+                .iter()
+                .position(|ignored| ignored.reaches(severity) && ignored.covers(self.cluster, &case.object));
             by_entry.entry(entry).or_default().push(case);
         }
         for (entry, cases) in by_entry {
@@ -55,9 +61,9 @@ impl<'a> Notes<'a> {
     pub fn whole(&mut self, severity: Severity, objects: Vec<ObjectRef>, words: Words) {
         let covers = |ignored: &&Ignored| match objects.is_empty() {
             true => ignored.objects.is_empty(),
-            false => objects.iter().all(|object| ignored.covers(object)),
+            false => objects.iter().all(|object| ignored.covers(self.cluster, object)),
         };
-        let entry = self.ignored.iter().position(covers);
+        let entry = self.ignored.iter().position(|ignored| ignored.reaches(severity) && covers(ignored));
         self.add(severity, objects, words, entry);
     }
 

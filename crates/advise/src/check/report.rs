@@ -1,12 +1,12 @@
 //! What `check` answers.
 
 use std::cmp::Reverse;
-use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ObjectRef;
+pub use crate::severity::Severity;
+use crate::{ObjectRef, Survey};
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -46,14 +46,6 @@ pub struct Remark {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Info,
-    Warning,
-    Error,
-}
-
 impl Report {
     /// The severity of the worst finding that is not ignored.
     pub fn worst(&self) -> Option<Severity> {
@@ -62,6 +54,21 @@ impl Report {
 
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// The policy's `ignore` entries, and the objects in them, that left nothing out.
+    pub fn unused_ignores(&self, survey: &Survey) -> Vec<String> {
+        let mut unused = Vec::new();
+        for entry in &survey.policy.ignored {
+            let findings = self.ignored.iter().map(|it| &it.finding);
+            let left_out: Vec<_> = findings.filter(|it| it.code == entry.code && entry.reaches(it.severity)).collect();
+            let objects = || left_out.iter().flat_map(|it| &it.objects);
+            let idle = entry.objects.iter().filter(|name| !objects().any(|it| name.describes(survey.cluster, it)));
+            let start = format!("the policy's ignore of {} matches nothing", entry.code);
+            unused.extend(idle.map(|name| format!("{start} for {name}")));
+            unused.extend((entry.objects.is_empty() && left_out.is_empty()).then_some(start));
+        }
+        unused
     }
 
     pub(super) fn merged(parts: Vec<Self>) -> Self {
@@ -75,15 +82,5 @@ impl Report {
         }
         all.findings.sort_by_key(|finding| Reverse(finding.severity));
         all
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Gate, MovePlan, Request, Rolling};
 use crate::quorum::AfterLoss;
 use crate::traffic::{Loss, Restart};
-use crate::{ObjectRef, Warning};
+use crate::{Harm, ObjectRef, Warning};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +25,9 @@ pub struct Drain {
     /// Why it cannot be told whether any drain completes.
     pub unknown: Vec<String>,
     pub assumptions: Vec<String>,
+    /// Those of the assumptions that could overturn the answer.
+    #[serde(skip)]
+    pub caveats: Vec<String>,
 }
 
 /// A patient `kubectl drain --ignore-daemonsets --delete-emptydir-data --force`, with the nodes cordoned at its end.
@@ -85,6 +88,9 @@ pub struct Impact {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leaves_data: Option<String>,
     pub reasons: Vec<String>,
+    /// The first of its reasons, in words that other workloads with that cause share.
+    #[serde(skip)]
+    pub gist: Option<String>,
     /// The smallest change that unblocks it, or that gets its pods running.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<String>,
@@ -124,6 +130,17 @@ impl Impact {
                 Outcome::Unknown => self.ready_after == 0 && self.ready_before > 0,
                 _ => false,
             }
+    }
+
+    pub(super) fn harm(&self) -> Option<Harm> {
+        match self.outcome {
+            _ if self.is_per_node => None,
+            Outcome::Down => Some(Harm::Down),
+            Outcome::Unknown => Some(Harm::Unknown),
+            _ if self.unplaced.pods > 0 => Some(Harm::Pending),
+            Outcome::Reduced => Some(Harm::Reduced),
+            _ => self.has_a_gap().then_some(Harm::Gap),
+        }
     }
 
     /// False for a pod that serves only its own node, unless it keeps the drain from completing.

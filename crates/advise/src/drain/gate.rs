@@ -83,6 +83,7 @@ impl Concerns {
                 _ if impact.never_returns => "would lose a pod for good",
                 Outcome::Down if impact.may_stay_down() => "would stay down",
                 _ if impact.may_stay_down() => "may stay down",
+                _ if let Some(harm) = request.failing_harm(impact) => harm.in_words(),
                 _ => continue,
             };
             let why = impact.reasons.first().map(|why| format!(": {why}")).unwrap_or_default();

@@ -16,6 +16,9 @@ const NEVER_CONFIRMED: &str =
 const COMES_BACK: &str = "it tolerates the cordon, so its new pod can land on the same node and stop with it";
 const UNTIL_UNCORDONED: &str = "it runs again once the node is uncordoned";
 const NEVER_RETURNS: &str = "it does not tolerate that node's taint, so it stays Pending after the uncordon too";
+const VOLUME_ON_THE_NODE: &str = "a volume on the drained node, so the pod runs again only after the uncordon";
+const VOLUME_ON_A_TAINTED_NODE: &str =
+    "a volume on a node with a taint that is not tolerated: the pod stays Pending after the uncordon too";
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 /// The taints that mirror a node's conditions, and its cordon, go by themselves.
 const OF_A_CONDITION: &str = "node.kubernetes.io/";
@@ -147,6 +150,17 @@ impl Aftermath<'_> {
             loses_empty_dirs: empty_dirs.map(|volume| volume.name.clone()).sorted().dedup().collect(),
             leaves_data: evicted().find_map(|&(pod, _)| self.data_left_behind(pod, &moves_to)),
             reasons: reasons.into_iter().unique().collect(),
+            gist: match stuck.filter(|_| refusals.is_empty()) {
+                Some(stuck) if self.never_returns(stuck) => Some(VOLUME_ON_A_TAINTED_NODE.to_owned()),
+                Some(stuck) if self.is_pinned(stuck) => Some(VOLUME_ON_THE_NODE.to_owned()),
+                _ => refusals
+                    .iter()
+                    .copied()
+                    .chain(stuck.map(|it| &it.cause))
+                    .chain(&effect.causes)
+                    .next()
+                    .and_then(causes::gist),
+            },
             actions: actions.into_iter().unique().collect(),
             is_per_node,
             unplaced: if is_per_node { Default::default() } else { causes::without_a_node(effect) },

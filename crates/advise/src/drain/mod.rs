@@ -30,7 +30,7 @@ use self::quorum::Margin;
 use crate::outage::{OutageError, Targets};
 use crate::quorum::{Datastore, Voters, VotersError};
 use crate::traffic::{Backends, Traffic};
-use crate::{NameError, ObjectRef, Survey, WorkloadName, roles};
+use crate::{Harm, NameError, ObjectRef, Survey, WorkloadName, roles};
 
 /// The steps of `--apply` take far longer to find than the answer that they would be added to.
 const MOST_PODS_TO_PLAN: usize = 1000;
@@ -45,6 +45,10 @@ pub struct Request {
     pub gate: bool,
     /// The workloads that may suffer.
     pub accepted: Vec<WorkloadName>,
+    /// The value of `-n`, for those names.
+    pub namespace: Option<Text>,
+    /// A lesser harm on which to say no too.
+    pub fails_on: Option<Harm>,
     pub voters: Voters,
 }
 
@@ -73,18 +77,23 @@ impl Request {
     fn resolved(&self, survey: &Survey) -> Result<Self, DrainError> {
         let cluster = survey.cluster;
         let has_begun = self.nodes(survey)?.iter().all(|node| cluster[node].spec.unschedulable);
-        let resolve = |name: &WorkloadName| match name.find(cluster) {
+        let in_full = |name: WorkloadName| match name.find(cluster) {
             Ok(id) => Ok(WorkloadName::from(&ObjectRef::from(&cluster[id]))),
-            Err(NameError::NotFound { .. }) if has_begun => Ok(name.clone()),
+            Err(NameError::NotFound { .. }) if has_begun => Ok(name),
             Err(error) => Err(error),
         };
-        Ok(Self { accepted: self.accepted.iter().map(resolve).collect::<Result<_, _>>()?, ..self.clone() })
+        let names = self.accepted.iter().flat_map(|name| name.resolved(cluster, self.namespace.as_deref(), false));
+        Ok(Self { accepted: names.map(in_full).collect::<Result<_, _>>()?, ..self.clone() })
     }
 
     /// The same with the nodes by name, for a run that looks many times: one that gets the labels later is not meant.
     pub fn fixed(&self, survey: &Survey) -> Result<Self, DrainError> {
         let nodes = survey.cluster.node_names(&self.nodes(survey)?).iter().map(Text::to_string).collect();
         Ok(Self { targets: Targets { nodes, ..Targets::default() }, ..self.resolved(survey)? })
+    }
+
+    fn failing_harm(&self, impact: &Impact) -> Option<Harm> {
+        impact.harm().filter(|&harm| Some(harm) <= self.fails_on)
     }
 
     pub fn accepts(&self, workload: &ObjectRef) -> bool {
@@ -94,11 +103,16 @@ impl Request {
 
 impl Drain {
     /// What `--exit-code` says.
-    pub fn is_no(&self, request: &Request) -> bool {
-        match &self.gate {
-            Some(gate) => !gate.may_go,
-            None => self.scenarios.iter().any(|scenario| scenario.is_serious_to(request)),
-        }
+    pub fn is_no(&self, survey: &Survey, request: &Request) -> Result<bool, DrainError> {
+        let request = &request.resolved(survey)?;
+        let fails = |scenario: &Scenario| {
+            scenario.is_serious_to(request)
+                || scenario
+                    .workloads
+                    .iter()
+                    .any(|it| request.failing_harm(it).is_some() && !request.accepts(&it.workload))
+        };
+        Ok(self.gate.as_ref().map_or_else(|| self.scenarios.iter().any(fails), |gate| !gate.may_go))
     }
 }
 
@@ -121,9 +135,10 @@ pub fn drain(survey: &Survey, request: &Request, progress: impl Fn() + Sync) -> 
         vec![scenario]
     };
     let impacts = scenarios.iter().flat_map(|it| &it.workloads).chain(apply.iter().flat_map(|it| &it.workloads));
-    let mut assumptions = judge.assumptions();
-    assumptions.extend(judge.backends.doubt(impacts.filter_map(Impact::restart)));
-    Ok(Drain { scenarios, rolling, gate, apply, more_workers: None, assumptions, unknown: judge.unknown })
+    let mut caveats = judge.caveats();
+    caveats.extend(judge.backends.doubt(impacts.filter_map(Impact::restart)));
+    let assumptions = [caveats.clone(), judge.assumptions()].concat();
+    Ok(Drain { scenarios, rolling, gate, apply, more_workers: None, assumptions, caveats, unknown: judge.unknown })
 }
 
 /// What every drain of one cluster shares.
@@ -202,15 +217,18 @@ impl<'a> Judge<'a> {
         self.survey.cluster.node_names(nodes)
     }
 
-    fn assumptions(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<String> {
         let cluster = self.survey.cluster;
         let budgets = (!cluster.has_read(Kind::PodDisruptionBudget) && self.unknown.is_empty()).then(|| {
             "The input has no disruption budget to judge by. If the cluster has any, they can block a drain.".to_owned()
         });
         let autoscaler =
             roles::autoscaler(cluster).map(|it| format!("{} may add nodes, which is not modelled.", it.path()));
-        let of_traffic = self.traffic.assumptions(&self.today.model.all_nodes);
-        budgets.into_iter().chain(self.datastore.note()).chain(autoscaler).chain(of_traffic).collect()
+        budgets.into_iter().chain(autoscaler).collect()
+    }
+
+    fn assumptions(&self) -> Vec<String> {
+        self.datastore.note().into_iter().chain(self.traffic.assumptions(&self.today.model.all_nodes)).collect()
     }
 }
 

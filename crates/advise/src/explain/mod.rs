@@ -7,7 +7,8 @@ mod storage_class;
 mod subject;
 mod wording;
 
-use cluster::{Cluster, PodId, Text, WorkloadId, WorkloadType, keys};
+use cluster::{Cluster, LabelSelector, PodId, Text, WorkloadId, WorkloadType, keys};
+use itertools::Itertools;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,9 +19,10 @@ use admission::Admission;
 pub use admission::RefusalAnswer;
 pub use remedy::Remedy;
 use subject::Subject;
+pub(crate) use wording::gist_of_no_node;
 pub use wording::{Wording, doubt};
 
-use crate::{NameError, Survey, WorkloadName};
+use crate::{NameError, ObjectRef, Survey, WorkloadName};
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -109,19 +111,51 @@ pub fn pending(survey: &Survey, namespace: Option<&str>) -> Explanation {
     explanation
 }
 
-/// One pod, a workload's pending pods, or else the next pod that its template would give.
-pub fn target(survey: &Survey, name: &WorkloadName) -> Result<Explanation, NameError> {
+/// What to explain.
+pub struct Targets<'t> {
+    pub names: &'t [WorkloadName],
+    /// Of pods, which stand for their workloads.
+    pub selector: Option<&'t LabelSelector>,
+    /// The value of `-n`.
+    pub namespace: Option<&'t str>,
+    /// Where to look first without `-n`. `None` under `-A`, where a name may mean something in each namespace.
+    pub home: Option<&'t str>,
+}
+
+/// For each target: one pod, a workload's pending pods, or else the next pod that its template would give.
+pub fn targets(survey: &Survey, targets: &Targets) -> Result<Explanation, NameError> {
     let (cluster, model) = (survey.cluster, survey.model());
     let (mut world, admission) = (World::new(model), Admission::new(model));
-    let named_pod =
-        cluster.pod_named(&name.namespace, &name.name).filter(|_| name.matches("Pod", &name.namespace, &name.name));
-    let subjects = match (name.find(cluster), named_pod) {
-        (Ok(workload), _) => subjects_of(&world, &admission, workload),
-        (Err(NameError::NotFound { .. }), Some(pod)) => vec![Subject::existing(model, pod)],
-        (Err(error), _) => return Err(error),
-    };
+    let mut objects = targets
+        .names
+        .iter()
+        .map(|name| objects_called(cluster, name, targets))
+        .flatten_ok()
+        .collect::<Result<Vec<_>, _>>()?;
+    let selected = targets.selector.iter().flat_map(|selector| cluster.select_pods(targets.namespace, selector));
+    objects.extend(selected.map(|pod| ObjectRef::from(&cluster[cluster.workload_of(pod)])));
+    let subjects = objects.iter().unique().flat_map(|object| match object.workload(cluster) {
+        Some(id) => subjects_of(&world, &admission, id),
+        None => {
+            Vec::from_iter(cluster.pod_named(&object.namespace, &object.name).map(|pod| Subject::existing(model, pod)))
+        }
+    });
+    let subjects = subjects.collect_vec();
     let pods = subjects.iter().map(|subject| answer_once_gone(survey, &mut world, &admission, subject)).collect();
     Ok(Explanation { pods, ..Explanation::default() })
+}
+
+fn objects_called(cluster: &Cluster, name: &WorkloadName, targets: &Targets) -> Result<Vec<ObjectRef>, NameError> {
+    let mut found = name.objects(cluster, targets.namespace, false);
+    let means_one = targets.home.is_some() && !name.is_a_pattern();
+    if means_one && found.iter().any(|it| Some(&*it.namespace) == targets.home) {
+        found.retain(|it| Some(&*it.namespace) == targets.home);
+    }
+    match found.len() {
+        1 => Ok(found),
+        2.. if !means_one => Ok(found),
+        _ => Err(name.resolved(cluster, targets.namespace, false)[0].fault(cluster, &found)),
+    }
 }
 
 fn subjects_of(world: &World, admission: &Admission, id: WorkloadId) -> Vec<Subject> {
@@ -150,28 +184,6 @@ fn answer_once_gone(survey: &Survey, world: &mut World, admission: &Admission, s
         }
         answer(survey, world, admission, subject)
     })
-}
-
-/// Reads `NAME`, `KIND/NAME`, `NAMESPACE/NAME` or `KIND/NAMESPACE/NAME`. `namespace` is the one that `-n` gave.
-pub fn read_target(
-    cluster: &Cluster,
-    text: &str,
-    namespace: Option<&str>,
-    default: &str,
-) -> Result<WorkloadName, NameError> {
-    let home = namespace.unwrap_or(default);
-    let Some((first, name)) = text.split_once('/') else { return format!("{home}/{text}").parse() };
-    let mut kinds = cluster
-        .workloads
-        .iter()
-        .map(|workload| workload.kind.as_str())
-        .chain(cluster::Kind::built_in().map(|it| it.name()));
-    let is_namespace =
-        namespace.is_none_or(|given| given == first) && cluster.workloads.iter().any(|it| it.namespace == first);
-    match !name.contains('/') && !is_namespace && kinds.any(|kind| crate::names::spells(first, kind)) {
-        true => format!("{first}/{home}/{name}").parse(),
-        false => text.parse(),
-    }
 }
 
 fn answer(survey: &Survey, world: &World, admission: &Admission, subject: &Subject) -> PodAnswer {

@@ -6,7 +6,7 @@ use simulate::filters::{Doubt, Reason};
 use simulate::{PodToSchedule, World};
 
 use super::{near_miss, storage_class};
-use crate::words::{amount, count, some_of};
+use crate::words::{amount_with_unit, count, some_of};
 
 /// Words reasons for one pod.
 pub struct Wording<'a> {
@@ -18,7 +18,7 @@ impl Wording<'_> {
     /// Why `node` refuses the pod, with the node's own figures.
     pub fn in_full(&self, reason: &Reason, node: NodeId) -> String {
         let detail = match reason {
-            Reason::Insufficient { resource, free, .. } => format!("{} is free", amount(resource, *free)),
+            Reason::Insufficient { resource, free, .. } => format!("{} is free", amount_with_unit(resource, *free)),
             Reason::HostPort { holder, .. } | Reason::DiskInUse { holder, .. } => format!("{holder} has it"),
             Reason::AntiAffinity { other, .. } => format!("{other} is there"),
             Reason::Repelled { by, .. } => format!("{by} is there"),
@@ -53,7 +53,7 @@ impl Wording<'_> {
                 "the node is at its limit of pods".to_owned()
             }
             Reason::Insufficient { resource, requested, .. } => {
-                format!("not enough {resource} for a request of {}", amount(resource, *requested))
+                format!("not enough {resource} for a request of {}", amount_with_unit(resource, *requested))
             }
             Reason::ClaimInUse { claim, holder } => format!("ReadWriteOncePod claim {claim} is in use by {holder}"),
             Reason::DiskInUse { volume, .. } => format!("the disk of volume {volume} is in use on the node"),
@@ -89,6 +89,7 @@ impl Wording<'_> {
             Reason::Insufficient { resource, .. } => (std::mem::discriminant(reason), resource.clone()),
             _ => (std::mem::discriminant(reason), Text::default()),
         };
+        obstacles.sort_by_key(|(reason, _)| is_only_a_closed_node(reason));
         obstacles.into_iter().unique_by(sort).take(3).map(|(reason, node)| self.in_general(&reason, node)).join("; ")
     }
 
@@ -145,6 +146,32 @@ impl Wording<'_> {
             _ => "",
         }
     }
+}
+
+/// A node that is closed on purpose is seldom the cause: what keeps the pod off the open ones is.
+fn is_only_a_closed_node(reason: &Reason) -> bool {
+    matches!(reason, Reason::Taint(_) | Reason::Cordoned)
+}
+
+/// Why no node takes a pod, with no name or figure of its own.
+pub(crate) fn gist_of_no_node(obstacles: &[(Reason, NodeId)]) -> Option<String> {
+    let reasons = || obstacles.iter().map(|(reason, _)| reason);
+    let lacking = reasons().find(|it| matches!(it, Reason::Insufficient { .. }));
+    Some(match lacking.or(reasons().min_by_key(|it| is_only_a_closed_node(it)))? {
+        Reason::Insufficient { resource, .. } => {
+            let name = [("cpu", "CPU"), ("pods", "pod slots")].into_iter().find(|it| resource == it.0);
+            format!("the other nodes lack {}", name.map_or(resource.as_str(), |it| it.1))
+        }
+        Reason::VolumeElsewhere { .. } | Reason::VolumeZone { .. } => "no open node reaches the volume".to_owned(),
+        Reason::Skew { key, .. } => format!("a spread rule by {key} allows no other node"),
+        Reason::AntiAffinity { .. } | Reason::Repelled { .. } => "anti-affinity allows no other node".to_owned(),
+        Reason::NodeSelector { .. } | Reason::NodeAffinity => {
+            "a node selector or affinity allows no other node".to_owned()
+        }
+        Reason::HostPort { .. } => "the host port is taken on the other nodes".to_owned(),
+        Reason::Taint(_) | Reason::Cordoned => "every other node is tainted or cordoned".to_owned(),
+        _ => return None,
+    })
 }
 
 pub fn doubt(doubt: &Doubt) -> String {

@@ -73,7 +73,7 @@ pub(super) fn needed<'a>(
     let journal = Journal::of(cluster).unwrap_or_default();
     let patched = journal.changes.iter().filter(|it| matches!(it.alteration, Alteration::Toleration { .. }));
     let patched = patched.filter_map(|it| WorkloadName::from(&it.object).find(cluster).ok());
-    for id in survey.policy.fixes.iter().filter_map(|choice| choice.workload.find(cluster).ok()).chain(patched) {
+    for id in survey.choices.fixes.iter().filter_map(|choice| choice.workload.find(cluster).ok()).chain(patched) {
         let is_listed = overrides.iter().any(|each| std::ptr::eq(each.workload, &cluster[id]));
         if !is_listed && lasting::own_tolerations(cluster, &cluster[id]).contains(&taint.toleration()) {
             overrides.push(Override::new(survey, id, taint, None));

@@ -2,10 +2,10 @@ use cluster::Text;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ObjectRef;
 use crate::quorum::AfterLoss;
 use crate::traffic::Loss;
 use crate::words::duration;
+use crate::{Harm, ObjectRef};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -15,6 +15,9 @@ pub struct Outage {
     /// Why it cannot be told what becomes of workloads and traffic.
     pub unknown: Vec<String>,
     pub assumptions: Vec<String>,
+    /// Those of the assumptions that could overturn the answer.
+    #[serde(skip)]
+    pub caveats: Vec<String>,
     /// In a sweep: the change that buys most for least.
     pub cheapest_gain: Option<String>,
     /// Where pods stay Pending for lack of room: how many workers to add.
@@ -77,6 +80,9 @@ pub struct Impact {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub back_after_range: Option<TimeRange>,
     pub reasons: Vec<String>,
+    /// The first of its reasons, in words that other workloads with that cause share.
+    #[serde(skip)]
+    pub gist: Option<String>,
     /// What somebody must do, short of bringing the nodes back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<String>,
@@ -115,6 +121,15 @@ pub struct PodEviction {
     pub evicted_after_range: Option<TimeRange>,
 }
 
+impl Outage {
+    /// What `--exit-code` says, or `--fail-on` with a lesser harm.
+    pub fn is_no(&self, fails_on: Option<Harm>) -> bool {
+        let is_harmed = |it: &Impact| it.harm().is_some_and(|harm| Some(harm) <= fails_on);
+        !self.unknown.is_empty()
+            || self.scenarios.iter().any(|it| it.is_serious() || it.workloads.iter().any(is_harmed))
+    }
+}
+
 impl Event {
     /// `50 s`, or `50 to 89 s`.
     pub fn when(&self) -> String {
@@ -132,6 +147,17 @@ impl Impact {
     /// Whether it has no ready pod for a while, and then comes back by itself, wholly or in part.
     pub fn is_interrupted(&self) -> bool {
         self.ready_before > 0 && self.ready_during == 0 && self.ready_after > 0
+    }
+
+    fn harm(&self) -> Option<Harm> {
+        match self.outcome {
+            _ if self.is_per_node => None,
+            Outcome::Down => Some(Harm::Down),
+            Outcome::Unknown => Some(Harm::Unknown),
+            _ if self.unplaced.pods > 0 => Some(Harm::Pending),
+            Outcome::Reduced => Some(Harm::Reduced),
+            Outcome::Recovers => self.is_interrupted().then_some(Harm::Gap),
+        }
     }
 
     /// Whether it stays short of pods that could have run elsewhere.

@@ -67,6 +67,7 @@ impl Aftermath<'_> {
             back_after_seconds: back_after.map(|it| self.delay.time(it)),
             back_after_range: back_after.and_then(|it| self.delay.range(it)),
             reasons,
+            gist: effect.causes.iter().chain(stuck.map(|it| &it.cause)).next().and_then(causes::gist),
             actions: actions.into_iter().flatten().unique().collect(),
             unplaced: causes::without_a_node(effect),
             is_dns: roles::is_dns(cluster, &cluster[id]),

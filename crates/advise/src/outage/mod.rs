@@ -86,10 +86,17 @@ pub fn outage(survey: &Survey, request: &Request, progress: impl Fn() + Sync) ->
         roles::autoscaler(survey.cluster).map(|it| format!("{} may add nodes, which is not modelled.", it.path()));
     let of_traffic = runner.traffic.assumptions(&losses.iter().flat_map(|(_, lost)| lost.iter()).collect());
     let general = runner.datastore.note().into_iter().chain([timers_note, failure_note.to_owned()]);
-    let assumptions = general.chain(autoscaler).chain(of_traffic);
+    let assumptions = general.chain(autoscaler.clone()).chain(of_traffic).collect();
     let unknown = survey.why_no_pods().into_iter().map(str::to_owned).collect();
     let cheapest_gain = is_sweep.then(|| gain::cheapest(survey.cluster, &scenarios)).flatten();
-    Ok(Outage { scenarios, unknown, assumptions: assumptions.collect(), cheapest_gain, more_workers: None })
+    Ok(Outage {
+        scenarios,
+        unknown,
+        assumptions,
+        caveats: Vec::from_iter(autoscaler),
+        cheapest_gain,
+        more_workers: None,
+    })
 }
 
 struct Runner<'a> {

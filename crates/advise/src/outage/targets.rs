@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use cluster::{Cluster, LabelSelector, Node, NodeSet, Text};
+use cluster::{Cluster, Kind, LabelSelector, Node, NodeSet, Text};
 use itertools::Itertools;
 
 use super::OutageError;
+use crate::names::{node_name, nodes_called, spells};
 use crate::words::{nearest, some_of};
 
 /// All that is named is lost at once. With nothing named, each node and each zone is lost in turn.
@@ -29,9 +30,13 @@ impl Targets {
             return self.each_in_turn(cluster);
         }
         let mut lost = NodeSet::default();
-        for name in &self.nodes {
-            let unknown = || no_such("node", name, cluster.nodes.iter().map(Node::name));
-            lost.insert(cluster.node_named(name).ok_or_else(unknown)?);
+        // As in `kubectl get node w-4`.
+        let is_the_kind = |word: &String| spells(word, Kind::Node.name()) && cluster.node_named(word).is_none();
+        let names = &self.nodes[usize::from(self.nodes.len() > 1 && is_the_kind(&self.nodes[0]))..];
+        for name in names {
+            let found = Some(nodes_called(cluster, name)).filter(|it| !it.is_empty());
+            let unknown = || no_such("node", node_name(name), cluster.nodes.iter().map(Node::name));
+            found.ok_or_else(unknown)?.into_iter().for_each(|node| lost.insert(node));
         }
         let zones = groups(cluster, Node::zone);
         for name in &self.zones {
@@ -52,7 +57,12 @@ impl Targets {
         }
         let zones = self.zones.iter().map(|zone| format!("zone {zone}"));
         let name = some_of(
-            self.nodes.iter().cloned().chain(zones).chain(self.selector.iter().map(ToString::to_string)).unique(),
+            names
+                .iter()
+                .map(|it| node_name(it).to_owned())
+                .chain(zones)
+                .chain(self.selector.iter().map(ToString::to_string))
+                .unique(),
         );
         Ok(vec![(name, lost)])
     }

@@ -36,6 +36,12 @@ pub struct Plan {
     /// The busiest workers once everything has moved.
     pub load: Vec<Load>,
     pub notes: Vec<String>,
+    /// Those of the notes that only say what was assumed.
+    #[serde(skip)]
+    pub assumptions: Vec<String>,
+    /// Whether every one of the nodes has the taint already.
+    #[serde(skip)]
+    pub is_in_place: bool,
     pub warnings: Vec<Warning>,
     /// Where room is the cause of a blocker: how many workers to add.
     pub more_workers: Option<MoreWorkers>,
@@ -92,6 +98,9 @@ pub struct Outlook {
     /// When it first shows; null where nothing changes.
     pub when: Option<When>,
     pub reasons: Vec<String>,
+    /// The first of its reasons, in words that other workloads with that cause share.
+    #[serde(skip)]
+    pub gist: Option<String>,
     /// Where its data on the control plane is what breaks it: how to move that, which is better than any fix.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub move_data: Option<String>,

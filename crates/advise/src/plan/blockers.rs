@@ -16,12 +16,10 @@ impl Accepted {
     /// A flag that matches nothing is a slip. A name in a file may have outlived its workload, and is only noted.
     pub fn gather(survey: &Survey, journalled: &[WorkloadName], notes: &mut Vec<String>) -> Result<Self, PlanError> {
         let cluster = survey.cluster;
-        for choice in &survey.policy.accepts {
+        for choice in &survey.choices.accepts {
             let name = &choice.workload;
-            let is_a_service = cluster.services.get(&name.namespace, &name.name).is_some()
-                && name.matches("Service", &name.namespace, &name.name);
             match name.find(cluster) {
-                Err(NameError::NotFound { .. }) if is_a_service => {}
+                Err(NameError::NotFound { .. }) if name.exists_in(cluster) => {}
                 Err(NameError::NotFound { .. }) if choice.reason.is_some() => {
                     notes.push(format!("The policy accepts {name}, which is not in the cluster."))
                 }
@@ -29,7 +27,7 @@ impl Accepted {
                 Ok(_) => {}
             }
         }
-        Ok(Self(survey.policy.accepts.iter().map(|choice| &choice.workload).chain(journalled).cloned().collect()))
+        Ok(Self(survey.choices.accepts.iter().map(|choice| &choice.workload).chain(journalled).cloned().collect()))
     }
 
     pub fn workload(&self, cluster: &Cluster, id: WorkloadId) -> bool {

@@ -16,6 +16,7 @@ use super::{Fix, FixType, Outcome, PlanError};
 use crate::ObjectRef;
 use crate::journal::{Cause, Rollout};
 use crate::lasting::{self, Form};
+use crate::policy::Choice;
 use crate::words::shell_word;
 
 /// The first release in which `nodeTaintsPolicy` is on by default.
@@ -129,7 +130,7 @@ pub(super) fn chosen(
         let untainted = context.without(plain.taint());
         self::offered(&untainted, &untainted.forecast(plain.taint(), &Fixes::new()))
     });
-    for name in context.survey.policy.fixes.iter().map(|choice| &choice.workload) {
+    for Choice { workload: name, is_from_a_pattern, .. } in &context.survey.choices.fixes {
         let id = name.find(context.survey.cluster)?;
         let workload = &context.survey.cluster[id];
         let has_one = match workload.controller.as_deref() {
@@ -142,6 +143,9 @@ pub(super) fn chosen(
         }
         if let Some(fix) = offered.get(&id) {
             chosen.insert(id, fix.clone());
+            continue;
+        }
+        if *is_from_a_pattern {
             continue;
         }
         let outcome = plain.verdicts.get(&id).map_or(Outcome::Stays, |verdict| verdict.outcome);

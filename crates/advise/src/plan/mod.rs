@@ -59,23 +59,23 @@ pub enum PlanError {
 }
 
 pub fn plan(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
-    plan_and(survey, request, |_| (), |_| ()).map(|(plan, _)| plan)
+    plan_and(survey, request, false, |_| ()).map(|(plan, _)| plan)
 }
 
-/// The plan after [`advise_workers`], for less than the two cost apart.
+/// The plan with its advice on room, which takes several more simulations.
 pub fn plan_with_advice(survey: &Survey, request: &Request) -> Result<Plan, PlanError> {
-    plan_and(survey, request, |plan| advise_workers(survey, request, plan), |_| ()).map(|(plan, _)| plan)
+    plan_and(survey, request, true, |_| ()).map(|(plan, _)| plan)
 }
 
 /// The plan, and the cluster once every pod has left that must. There is no such cluster where no taint is advised.
 pub fn plan_with_result(survey: &Survey, request: &Request) -> Result<(Plan, Option<Cluster>), PlanError> {
-    plan_and(survey, request, |_| (), |planner| planner.planned.isolated.to_cluster())
+    plan_and(survey, request, false, |planner| planner.planned.isolated.to_cluster())
 }
 
 fn plan_and<T>(
     survey: &Survey,
     request: &Request,
-    advise: impl FnOnce(&mut Plan),
+    advises_on_room: bool,
     also: impl FnOnce(&Planner) -> T,
 ) -> Result<(Plan, Option<T>), PlanError> {
     let Journal { decided, unfinished, .. } = Journal::of(survey.cluster)?;
@@ -109,6 +109,8 @@ fn plan_and<T>(
     unfinished
         .retain(|it| !steps.iter().any(|step| matches!(step, Step::Patch { fix, .. } if fix.target == it.target)));
     notes.extend(remarks::notes(&context, planner.planned));
+    let assumptions = remarks::assumptions(&context, planner.planned);
+    notes.extend(assumptions.clone());
     let after = &planner.planned.isolated.world;
     let mut warnings = [usage::overload(survey, after), autoscalers::ceilings(&context.today, after)].concat();
     let restarts = || steps.iter().filter_map(Step::restart);
@@ -131,13 +133,20 @@ fn plan_and<T>(
         waiting_for_workers: waiting_for_workers.into_iter().map(|id| (&survey.cluster[id]).into()).collect(),
         load: remarks::load(&context, planner.planned),
         notes,
+        assumptions,
+        is_in_place: context.nodes.iter().all(|node| survey.cluster[node].spec.taints.contains(plain.taint())),
         warnings,
         more_workers: None,
         taint_reason: choice.reason,
         alternatives: choice.alternatives,
     };
     plan.order_the_waits(decided.taint.as_ref());
-    advise(&mut plan);
+    if advises_on_room {
+        advise_workers(survey, request, &mut plan);
+        if plan.more_workers.is_none() && !has_nowhere_to_go && plain.taint().is_hard() {
+            plan.warnings.extend(remarks::no_spare_worker(&context, planner.planned));
+        }
+    }
     if plan.more_workers.is_none() {
         plan.safe_with = planner.flags_that_make_it_safe(&plan.blockers);
     }
@@ -149,7 +158,7 @@ pub(crate) fn taint_and_fixes(survey: &Survey) -> Result<(Taint, Fixes), PlanErr
     let Journal { decided, unfinished, .. } = Journal::of(survey.cluster)?;
     with_context(survey, survey.control_plane.nodes.clone(), |context| {
         let (mut taint, mut chosen) = (taint_choice::without_comparing(context, decided.taint.as_ref()), Fixes::new());
-        if !survey.policy.fixes.is_empty() {
+        if !survey.choices.fixes.is_empty() {
             let plain = context.forecast(&taint, &chosen);
             chosen = fixes::chosen(context, &plain, &fixes::offered(context, &plain), &unfinished)?;
         }
@@ -158,6 +167,11 @@ pub(crate) fn taint_and_fixes(survey: &Survey) -> Result<(Taint, Fixes), PlanErr
         }
         Ok((taint, chosen))
     })
+}
+
+/// The `--fix` pairs of [`Plan::safe_with`]. To accept a loss is never our advice.
+pub fn fixes_among(flags: &[String]) -> Vec<String> {
+    flags.chunks(2).filter(|pair| pair[0] == "--fix").flatten().cloned().collect()
 }
 
 /// Asks a question about isolating these nodes.
@@ -169,7 +183,7 @@ pub(crate) fn with_context<T>(survey: &Survey, nodes: NodeSet, ask: impl FnOnce(
 
 /// As for an accepted loss, a flag must match a workload, and a name in a file may have outlived it.
 fn check_skips(survey: &Survey, notes: &mut Vec<String>) -> Result<(), NameError> {
-    for choice in &survey.policy.skips {
+    for choice in &survey.choices.skips {
         match choice.workload.find(survey.cluster) {
             Err(NameError::NotFound { name, .. }) if choice.reason.is_some() => {
                 notes.push(format!("The policy skips {name}, which is not in the cluster."));

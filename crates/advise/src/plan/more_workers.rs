@@ -46,7 +46,7 @@ pub fn advise_workers(survey: &Survey, request: &Request, plan: &mut Plan) {
         advice
             .flags
             .extend((!has_the_first_taint).then(|| ["--taint".to_owned(), taint.to_string()]).into_iter().flatten());
-        advice.flags.extend(rest.into_iter().flatten());
+        advice.flags.extend(rest.iter().flat_map(|flags| super::fixes_among(flags)));
     }
     let cured: FxHashSet<&ObjectRef> = advice.cures.iter().collect();
     for outlook in plan.workloads.iter_mut().filter(|it| cured.contains(&it.workload)) {

@@ -33,7 +33,7 @@ pub(super) fn plan(
             .is_some_and(|fix| fix.restarts)
     };
     let mut decide = |id: WorkloadId, pods: &[PodId]| {
-        if survey.policy.skips.iter().any(|choice| choice.workload.matches_workload(&cluster[id])) {
+        if survey.choices.skips.iter().any(|choice| choice.workload.matches_workload(&cluster[id])) {
             return Err("it is skipped".to_owned());
         }
         let controller = movable(context, id, pods)?;

@@ -131,6 +131,7 @@ impl Planner<'_, '_> {
                 outcome_without_fix: outcome(plain),
                 when: planned.and_then(|it| it.when),
                 reasons,
+                gist: planned.and_then(|it| it.gist.clone()),
                 fix,
                 needs_workers: false,
                 fixed: self.planned.fixes().contains_key(&id),

@@ -5,11 +5,12 @@ use itertools::Itertools;
 
 use super::Load;
 use super::forecast::{Forecast, PlanContext};
+use crate::spare_worker::worker_that_is_missed;
 use crate::traffic::SERVICE_LB_NAME;
 use crate::upgrade_agents::{Agent, shut_out, unread_plans};
 use crate::usage::{Usage, pods_without_requests};
 use crate::words::{count, some_of};
-use crate::{Survey, roles};
+use crate::{Survey, Warning, WarningCode, roles};
 
 const BUSIEST_SHOWN: usize = 20;
 
@@ -63,13 +64,7 @@ pub(super) fn notes(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
             "ServiceLB (klipper) tolerates this taint, so it keeps working with a closed control plane.".to_owned(),
         );
     }
-    notes.extend(context.traffic.assumptions(&context.nodes));
     notes.extend(upgrade_agents(context, forecast));
-    let uncounted = pods_without_requests(context.survey, moving_pods(forecast));
-    if uncounted > 0 && cluster.pod_metrics.is_empty() {
-        let pods = count(uncounted, "moving pod");
-        notes.push(format!("There are no metrics, so nothing is counted for {pods} with no CPU or memory request."));
-    }
     let has_trouble = forecast.verdicts.values().any(|verdict| verdict.outcome.blocks());
     if let Some(autoscaler) = roles::autoscaler(cluster).filter(|_| has_trouble) {
         notes
@@ -81,6 +76,31 @@ pub(super) fn notes(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
     notes
 }
 
+pub(super) fn assumptions(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
+    let (cluster, mut notes) = (context.survey.cluster, context.traffic.assumptions(&context.nodes));
+    notes.extend(unread_plans(cluster).filter(|_| forecast.taint().is_hard()));
+    let uncounted = pods_without_requests(context.survey, moving_pods(forecast));
+    if uncounted > 0 && cluster.pod_metrics.is_empty() {
+        let pods = count(uncounted, "moving pod");
+        notes.push(format!("There are no metrics, so nothing is counted for {pods} with no CPU or memory request."));
+    }
+    notes
+}
+
+/// Where every pod has a place afterwards, but would not with one worker less.
+pub(super) fn no_spare_worker(context: &PlanContext, forecast: &Forecast) -> Option<Warning> {
+    let cluster = context.survey.cluster;
+    let (node, short) = worker_that_is_missed(&forecast.isolated.world, &context.workers)?;
+    Some(Warning {
+        code: WarningCode::NoSpareWorker,
+        objects: short.into_iter().map(|id| (&cluster[id]).into()).collect(),
+        message: format!(
+            "afterwards, losing {} would leave pods Pending: see quarterdeck capacity",
+            cluster[node].name()
+        ),
+    })
+}
+
 fn upgrade_agents(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
     let (cluster, taint) = (context.survey.cluster, forecast.taint());
     let agents = shut_out(context.labelled.model, taint, &context.nodes).into_iter();
@@ -89,7 +109,7 @@ fn upgrade_agents(context: &PlanContext, forecast: &Forecast) -> Vec<String> {
         let (names, consequence) = (some_of(cluster.node_names(&it.nodes)), it.agent.consequence());
         format!("Warning: the taint shuts {} out of {names}: {consequence}. `export` writes its toleration.", it.object)
     });
-    warnings.chain(unread_plans(cluster).filter(|_| taint.is_hard())).collect()
+    warnings.collect()
 }
 
 fn moving_pods<'f>(forecast: &'f Forecast) -> impl Iterator<Item = cluster::PodId> + 'f {

@@ -59,8 +59,8 @@ pub(super) fn awaited(survey: &Survey, request: &Request, started: &[Rollout]) -
     let awaited = |Rollout { cause, workload, target, ready }: &Rollout| {
         let id = cluster.workload_named(&workload.kind, &workload.namespace, &workload.name)?;
         let is_among = |choices: &[Choice]| choices.iter().any(|it| it.workload.matches_workload(&cluster[id]));
-        let is_asked_for = if *cause == Cause::Fix { is_among(&survey.policy.fixes) } else { request.move_pods };
-        (is_asked_for && !is_among(&survey.policy.skips)).then(|| Unfinished {
+        let is_asked_for = if *cause == Cause::Fix { is_among(&survey.choices.fixes) } else { request.move_pods };
+        (is_asked_for && !is_among(&survey.choices.skips)).then(|| Unfinished {
             cause: *cause,
             workload: workload.clone(),
             target: target.clone(),

@@ -45,7 +45,7 @@ impl FromStr for NamedVoter {
         if name.trim().is_empty() || zone == Some("") {
             return Err(VotersError::Malformed);
         }
-        Ok(Self { name: name.trim().into(), zone: zone.map(Text::from) })
+        Ok(Self { name: crate::node_name(name.trim()).into(), zone: zone.map(Text::from) })
     }
 }
 

@@ -82,7 +82,7 @@ impl FromStr for NewWorkers {
         let mut workers = Self { like: None, count: 1, size: Size::default(), zone: None };
         for (key, value) in pairs(text)? {
             match key {
-                "like" => workers.like = Some(value.into()),
+                "like" => workers.like = Some(crate::node_name(value).into()),
                 "zone" if keys::is_valid_value(value) => workers.zone = Some(value.into()),
                 "zone" => return Err("a zone's name is up to 63 letters, digits, '-', '_' and '.'".to_owned()),
                 "count" => {

@@ -59,8 +59,9 @@ pub fn added(survey: &Survey, workers: &NewWorkers) -> Result<Cluster, WorkerErr
 }
 
 fn node_named(cluster: &Cluster, name: &Text) -> Result<NodeId, WorkerError> {
-    let unknown =
-        || WorkerError::NoSuchNode { name: name.clone(), choices: some_of(cluster.nodes.iter().map(Node::name)) };
+    let (name, names) = (crate::node_name(name), || cluster.nodes.iter().map(Node::name));
+    let hint = || crate::words::nearest(name, names()).map(|it| format!(". The nearest is {it}")).unwrap_or_default();
+    let unknown = || WorkerError::NoSuchNode { name: name.into(), choices: format!("{}{}", some_of(names()), hint()) };
     cluster.node_named(name).ok_or_else(unknown)
 }
 

@@ -15,6 +15,7 @@ use super::trace::{stuck, stuck_pods};
 use super::{Action, Effects, Interleaving, Pods, Stuck, explore, run};
 use crate::cause::Cause;
 use crate::scheduler::bounds::allowed_nodes;
+use crate::scheduler::filters::Reason;
 use crate::state::{Failure, PodToSchedule, World};
 
 const ORDERS_OF_A_TIGHT_LOSS: usize = 16;
@@ -103,7 +104,18 @@ pub fn after_losing(world: &mut World, lost: &NodeSet) -> Shortages {
     shortages
 }
 
-/// The same for one of several [`placements`], each of which gets other orders: many only where room is tight.
+/// The workloads that lose a pod with these nodes, and lack only room for its replacement, in one order.
+pub fn without_room_after_losing(world: &mut World, lost: &NodeSet) -> Vec<WorkloadId> {
+    run(world, &losing(lost), &Interleaving::nth(0));
+    let lacks_room = |pod: &Stuck| {
+        let is_too_full = |(reason, _): &(Reason, _)| matches!(reason, Reason::Insufficient { .. });
+        matches!(pod.clone().explained(world).cause, Cause::Unschedulable(obstacles) if obstacles.iter().any(is_too_full))
+    };
+    let replacements = stuck_pods(world).filter(|it| it.replaces.is_some()).unique_by(|it| it.template.workload);
+    replacements.filter(lacks_room).map(|it| it.template.workload).sorted().collect()
+}
+
+/// [`after_losing`] for one of several [`placements`], each of which gets other orders: many only where room is tight.
 pub fn after_losing_in_placement(world: &mut World, lost: &NodeSet, placement: usize) -> Shortages {
     let (script, start, first) = (losing(lost), world.mark(), placement * ORDERS_OF_A_TIGHT_LOSS);
     let mut shortages = Shortages::new();

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use cluster::{Effect, NodeId, PodSpec, Taint, WorkloadType, keys};
+use cluster::{Effect, NodeId, PodSpec, Taint, WorkloadId, WorkloadType, keys};
 
 use crate::causes;
 use crate::check::context::{CheckContext, closing_taints};
@@ -21,9 +21,19 @@ pub const RULE: Rule = Rule {
 };
 
 fn run(context: &CheckContext, notes: &mut Notes) {
+    notes.group(Severity::Warning, blocked(context).into_values(), |cases| {
+        Words::new(
+            format!("An eviction would be refused, so a drain would not end: {}.", some_of(cases)),
+            "Add a replica, or move a Deployment by a rolling restart: `quarterdeck plan --move` checks that the extra \
+             pod fits.",
+        )
+    });
+}
+
+pub(super) fn blocked(context: &CheckContext) -> BTreeMap<WorkloadId, Case> {
     let cluster = context.cluster;
     if !context.can_isolate() {
-        return;
+        return BTreeMap::new();
     }
     let mut blocked = BTreeMap::new();
     for (node, pod) in context.active_pods_on(context.control_plane) {
@@ -44,13 +54,7 @@ fn run(context: &CheckContext, notes: &mut Notes) {
             blocked.insert(id, Case::new(&cluster[id], detail));
         }
     }
-    notes.group(Severity::Warning, blocked.into_values(), |cases| {
-        Words::new(
-            format!("An eviction would be refused, so a drain would not end: {}.", some_of(cases)),
-            "Add a replica, or move a Deployment by a rolling restart: `quarterdeck plan --move` checks that the extra \
-             pod fits.",
-        )
-    });
+    blocked
 }
 
 /// A node that is not tainted yet is taken to get the chosen taint, or else the usual one.

@@ -16,7 +16,8 @@ pub const RULE: Rule = Rule {
     title: "An application keeps its data on a control-plane disk",
     why: "A local volume ties its pods to one node, whatever room the workers have: once that node is tainted, the \
           next pod has nowhere to go. A hostPath folder ties nothing, so a pod that moves finds it empty. Either \
-          shares a disk with the datastore. A claim that nothing uses now is only information.",
+          shares a disk with the datastore. A claim that nothing uses now is only information. An application \
+          that a taint has already stranded is reported as that, and not here.",
     remedy: "Copy the data to a volume on a worker, or let the application tolerate the taint and stay. Never delete \
              the claim to free the pod: the volume may hold the only copy.",
     run,
@@ -50,7 +51,9 @@ fn run(context: &CheckContext, notes: &mut Notes) {
             some_of(unseen)
         ));
     }
-    let cases = places.iter().filter(|(id, _)| context.is_application(&cluster[**id]));
+    let cases = places
+        .iter()
+        .filter(|(id, _)| context.is_application(&cluster[**id]) && !context.is_reported_as_stranded(**id));
     notes.group(Severity::Warning, cases.map(|(&id, nodes)| Case::new(&cluster[id], context.names(nodes))), |cases| {
         Words::new(
             format!("Data lies on control-plane disks, and will not follow a pod to a worker: {}.", some_of(cases)),

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use cluster::{PodId, WorkloadId, WorkloadType};
 use simulate::PodToSchedule;
+use simulate::controllers::is_tied_to_nodes;
 use simulate::filters::{doubts, pinning_volumes};
 use simulate::scenario::isolation::Isolated;
 
@@ -83,6 +84,9 @@ fn listed(cases: &[Case<(WorkloadId, &str)>]) -> String {
 fn outcome(context: &CheckContext, isolated: &Isolated, id: WorkloadId, pods: &[PodId]) -> (Outcome, String) {
     let (cluster, model) = (context.cluster, context.world.model);
     let on = format!("on {}", context.names(&pods.iter().filter_map(|&pod| cluster.node_of(pod)).collect()));
+    let waits = cluster[id].r#type != WorkloadType::DaemonSet
+        && cluster[id].pods.iter().any(|&pod| cluster[pod].is_waiting_for_a_node());
+    let on = if waits { format!("a pod is Pending now; others are {on}") } else { on };
     let next = PodToSchedule::replacing(model, pods[0], None);
     let effect = isolated.effects.workloads.get(&id);
     let stuck = effect
@@ -91,6 +95,7 @@ fn outcome(context: &CheckContext, isolated: &Isolated, id: WorkloadId, pods: &[
         .find(|stuck| stuck.replaces.is_some_and(|it| pods.contains(&it)));
     match (cluster[id].r#type, stuck) {
         (WorkloadType::DaemonSet, _) => (Outcome::Vanishes, on),
+        _ if is_tied_to_nodes(model, id) => (Outcome::Leaves, format!("{on}; not replaced elsewhere")),
         (WorkloadType::Bare, _) => (Outcome::Leaves, format!("{on}; nothing recreates it")),
         (WorkloadType::Job | WorkloadType::CronJob, _) => (Outcome::Leaves, format!("{on}; runs to its end")),
         _ if !doubts(&context.world, &next).is_empty() => (Outcome::Unknown, on),

@@ -4,6 +4,7 @@ mod addresses_will_close;
 mod applications_on_control_plane;
 mod blanket_toleration;
 mod budget_blocks_move;
+mod budget_never_allows_eviction;
 mod control_plane_not_found;
 mod control_plane_only;
 mod control_plane_partly_tainted;
@@ -18,15 +19,18 @@ mod job_has_no_node;
 mod leftover_pods;
 mod load_balancer_unannounced;
 mod no_quorum_margin;
+mod no_spare_worker;
 mod node_agent_missing;
 mod node_name_bypass;
 mod pods_not_read;
 mod role_label_missing;
 mod role_mismatch;
+mod rollout_stalled_by_taint;
 mod service_lb_on_control_plane;
 mod shut_out_by_taint;
 mod single_member;
 mod single_replica_dns;
+mod single_replica_webhook;
 mod taint_configured_but_absent;
 mod taint_not_configured;
 mod tainted_without_worker;
@@ -51,6 +55,7 @@ pub static RULES: &[Rule] = &[
     eviction_threshold_too_low::RULE,
     leftover_pods::RULE,
     shut_out_by_taint::RULE,
+    rollout_stalled_by_taint::RULE,
     job_has_no_node::RULE,
     daemon_set_has_no_node::RULE,
     node_agent_missing::RULE,
@@ -60,9 +65,12 @@ pub static RULES: &[Rule] = &[
     addresses_will_close::RULE,
     service_lb_on_control_plane::RULE,
     single_replica_dns::RULE,
+    single_replica_webhook::RULE,
+    no_spare_worker::RULE,
     data_on_control_plane::RULE,
     volume_waits_on_tainted_node::RULE,
     budget_blocks_move::RULE,
+    budget_never_allows_eviction::RULE,
     blanket_toleration::RULE,
     node_name_bypass::RULE,
     daemon_set_evicted::RULE,

@@ -26,7 +26,10 @@ const ROLE_KEYS: [&str; 2] = [keys::CONTROL_PLANE, keys::MASTER];
 fn run(context: &CheckContext, notes: &mut Notes) {
     let cluster = context.cluster;
     let stranded = context.stranded().iter();
-    let cases = stranded.filter_map(|each| Some(Case::new(&cluster[each.workload], each.role_mismatch.clone()?)));
+    let cases = stranded.filter_map(|each| {
+        let state = if each.is_waiting { "Pending now; " } else { "" };
+        Some(Case::new(&cluster[each.workload], format!("{state}{}", each.role_mismatch.as_ref()?)))
+    });
     notes.group(Severity::Error, cases, |cases| {
         Words::new(format!("A near miss of the role leaves no node for {}.", some_of(cases)), FIX)
     });

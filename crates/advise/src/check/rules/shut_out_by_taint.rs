@@ -24,8 +24,9 @@ fn run(context: &CheckContext, notes: &mut Notes) {
         let is_ours = !matches!(workload.r#type, WorkloadType::Job | WorkloadType::CronJob | WorkloadType::DaemonSet);
         let is_leftover = !stranded.is_waiting && context.nodes_of(workload).overlaps(&stranded.wanted);
         let has_a_cause = stranded.is_shut_out() && stranded.wanted != context.world.model.all_nodes;
+        let state = if stranded.is_waiting { "Pending now; " } else { "" };
         (is_ours && stranded.role_mismatch.is_none() && has_a_cause && !is_leftover)
-            .then(|| Case::new(workload, stranded.cause(context)))
+            .then(|| Case::new(workload, format!("{state}{}", stranded.cause(context))))
     });
     notes.group(Severity::Error, cases, |cases| {
         Words::new(
@@ -49,7 +50,8 @@ mod tests {
 
     #[test]
     fn a_volume_holds_a_pod_to_a_closed_node() {
-        RULE.finds(&pending("cp-2", |it| it), Severity::Error, &["db"]).says("claim data-db-0 ties it to cp-2");
+        RULE.finds(&pending("cp-2", |it| it), Severity::Error, &["db"])
+            .says("Pending now; claim data-db-0 ties it to cp-2");
     }
 
     #[test]

@@ -50,7 +50,12 @@ impl Judge<'_, '_> {
                 format!("it leaves {names}, where it is the {agent} agent of {needy}{miss}"),
             );
         } else {
-            verdict.find(Outcome::Shrinks, when, format!("it leaves {names}, and will still look healthy{miss}"));
+            verdict.find_with_gist(
+                Outcome::Shrinks,
+                when,
+                format!("it leaves {names}, and will still look healthy{miss}"),
+                Some("a DaemonSet leaves the control plane, and will still look healthy".to_owned()),
+            );
         }
     }
 

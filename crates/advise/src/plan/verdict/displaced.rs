@@ -40,7 +40,12 @@ impl Judge<'_, '_> {
         }
         for cause in unknowns {
             verdict.needs_a_toleration = true;
-            verdict.find(Outcome::Unknown, self.departure(When::NextRestart), causes::word(after, case.id, &cause));
+            verdict.find_with_gist(
+                Outcome::Unknown,
+                self.departure(When::NextRestart),
+                causes::word(after, case.id, &cause),
+                causes::gist(&cause),
+            );
             verdict.ready_after = self.isolated.ready_pods_without_replacements(case.id);
         }
     }
@@ -134,17 +139,23 @@ impl Judge<'_, '_> {
         let when = if stuck.replaces.is_none() { When::Now } else { self.departure(When::NextRestart) };
         let pods = causes::stuck_pods(stuck, pods);
         if !in_every_order {
-            return verdict.find(
+            return verdict.find_with_gist(
                 Outcome::Unknown,
                 when,
                 format!("at risk: in some orders of scheduling, {pods} ({cause})"),
+                causes::gist(&stuck.cause),
             );
         }
         let is_custom = operators::is_unknown(after.model, stuck.template.workload);
         let is_in_doubt = !stuck.cause.is_certain()
             || filters::doubts(after, &stuck.template).iter().any(Doubt::voids_refusals)
             || (is_custom && !self.is_pinned(&stuck.template));
-        verdict.find(if is_in_doubt { Outcome::Unknown } else { Outcome::Breaks }, when, format!("{pods}: {cause}"));
+        verdict.find_with_gist(
+            if is_in_doubt { Outcome::Unknown } else { Outcome::Breaks },
+            when,
+            format!("{pods}: {cause}"),
+            causes::gist(&stuck.cause),
+        );
     }
 
     fn judge_preemption(&self, case: &Case, effect: &WorkloadEffect, verdict: &mut Verdict) {

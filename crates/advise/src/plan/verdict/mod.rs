@@ -24,6 +24,7 @@ pub(super) struct Verdict {
     pub outcome: Outcome,
     pub when: Option<When>,
     pub reasons: Vec<String>,
+    pub gist: Option<String>,
     pub ready_after: usize,
     /// Pods that tolerate the taint although their template does not.
     pub leaving_later: Vec<PodId>,
@@ -37,8 +38,13 @@ pub(super) struct Verdict {
 impl Verdict {
     /// The worst outcome wins, and its reason goes first.
     fn find(&mut self, outcome: Outcome, when: When, reason: String) {
+        self.find_with_gist(outcome, when, reason, None);
+    }
+
+    /// `gist` is the reason in words that other workloads share.
+    fn find_with_gist(&mut self, outcome: Outcome, when: When, reason: String, gist: Option<String>) {
         if outcome < self.outcome {
-            (self.outcome, self.when) = (outcome, Some(when));
+            (self.outcome, self.when, self.gist) = (outcome, Some(when), gist);
             self.reasons.insert(0, reason);
         } else {
             self.reasons.push(reason);
@@ -97,6 +103,7 @@ impl<'j> Judge<'j, '_> {
             outcome: Outcome::Stays,
             when: None,
             reasons: Vec::new(),
+            gist: None,
             ready_after: self.isolated.ready_pods(case.id),
             leaving_later: Vec::new(),
             stays_by_blanket_toleration: false,

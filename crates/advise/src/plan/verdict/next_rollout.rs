@@ -67,8 +67,18 @@ impl Judge<'_, '_> {
                 Moment::Later => "once other pods have moved, ",
             };
             return match is_certain {
-                true => verdict.find(Outcome::Breaks, when, format!("{condition}{stalls}: {cause}")),
-                false => verdict.find(Outcome::Unknown, when, format!("at risk: {condition}{stalls} ({cause})")),
+                true => verdict.find_with_gist(
+                    Outcome::Breaks,
+                    when,
+                    format!("{condition}{stalls}: {cause}"),
+                    causes::gist(&pod.cause),
+                ),
+                false => verdict.find_with_gist(
+                    Outcome::Unknown,
+                    when,
+                    format!("at risk: {condition}{stalls} ({cause})"),
+                    causes::gist(&pod.cause),
+                ),
             };
         }
         if let Some(pod) = &next.stall_today {

@@ -19,7 +19,12 @@ impl Judge<'_, '_> {
             false => (Outcome::Shrinks, "is not replaced elsewhere".to_owned()),
         };
         verdict.needs_a_toleration = true;
-        verdict.find(outcome, when, format!("it leaves {names}, and {effect}"));
+        verdict.find_with_gist(
+            outcome,
+            when,
+            format!("it leaves {names}, and {effect}"),
+            Some(format!("a pod that belongs to its node leaves the control plane, and {effect}")),
+        );
     }
 
     fn effect_on_volumes(&self, node: NodeId) -> (Outcome, String) {

@@ -1,5 +1,7 @@
 //! How users name objects, and how answers do.
 
+mod resolve;
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -7,7 +9,7 @@ use cluster::{Cluster, Kind, Meta, Text, Workload, WorkloadId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::words::some_of;
+pub(crate) use resolve::nodes_called;
 
 /// An object in an answer. The namespace is empty where the kind has none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +32,19 @@ impl ObjectRef {
     pub fn path(&self) -> String {
         if self.namespace.is_empty() { self.name.to_string() } else { format!("{}/{}", self.namespace, self.name) }
     }
+
+    pub fn workload(&self, cluster: &Cluster) -> Option<WorkloadId> {
+        cluster.workload_named(&self.kind, &self.namespace, &self.name)
+    }
+
+    /// Its path, with its kind where that is not a usual workload's, or where another has the same path.
+    pub fn label(&self, cluster: &Cluster) -> String {
+        let is_usual = matches!(&*self.kind, "Deployment" | "StatefulSet" | "DaemonSet");
+        match is_usual && self.workload(cluster).is_some_and(|id| WorkloadName::of(cluster, id).kind.is_none()) {
+            true => self.path(),
+            false => format!("{} ({})", self.path(), self.kind),
+        }
+    }
 }
 
 impl From<&Workload> for ObjectRef {
@@ -45,7 +60,8 @@ impl fmt::Display for ObjectRef {
 }
 
 /// `NAMESPACE/NAME`, or `KIND/NAMESPACE/NAME`, as a user writes it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+// Until it is `resolved`, it may also be a pattern, or lack the namespace, or have a kind in that place.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct WorkloadName {
     pub kind: Option<Text>,
@@ -55,7 +71,7 @@ pub struct WorkloadName {
 
 #[derive(Debug, thiserror::Error)]
 pub enum NameError {
-    #[error("{0:?} does not name a workload: write NAMESPACE/NAME or KIND/NAMESPACE/NAME")]
+    #[error("{0:?} does not name a workload: write NAME, NAMESPACE/NAME, KIND/NAME or KIND/NAMESPACE/NAME")]
     Malformed(String),
     #[error("no workload is called {name}{hint}")]
     NotFound { name: WorkloadName, hint: String },
@@ -75,24 +91,8 @@ impl WorkloadName {
             || controller.is_some_and(|own| self.matches(own.kind.name(), &workload.namespace, &own.metadata.name))
     }
 
-    pub fn find(&self, cluster: &Cluster) -> Result<WorkloadId, NameError> {
-        let matches: Vec<_> = cluster.workload_ids().filter(|&id| self.matches_workload(&cluster[id])).collect();
-        let in_full = |workload: &Workload| Self::from(&ObjectRef::from(workload));
-        match matches[..] {
-            [only] => Ok(only),
-            [] => {
-                let similar: Vec<_> = cluster.workloads.iter().filter(|each| each.name.contains(&*self.name)).collect();
-                let hint = match similar[..] {
-                    [] => String::new(),
-                    _ => format!("; similar: {}", some_of(similar.into_iter().map(in_full))),
-                };
-                Err(NameError::NotFound { name: self.clone(), hint })
-            }
-            _ => {
-                let choices = some_of(matches.iter().map(|&id| in_full(&cluster[id])));
-                Err(NameError::Ambiguous { name: self.clone(), choices })
-            }
-        }
+    pub fn is_a_pattern(&self) -> bool {
+        self.namespace.contains('*') || self.name.contains('*')
     }
 
     /// The shortest name that means this workload alone.
@@ -107,9 +107,27 @@ impl WorkloadName {
     }
 }
 
+/// Whether a word is one of kubectl's spellings of a built-in kind.
+pub fn is_a_kind(word: &str) -> bool {
+    Kind::built_in().any(|kind| spells(word, kind.name()))
+}
+
+/// Without the `node/` that kubectl prints before it.
+pub fn node_name(text: &str) -> &str {
+    text.split_once(['/', ' ']).filter(|(kind, _)| spells(kind, Kind::Node.name())).map_or(text, |(_, name)| name)
+}
+
+/// In a pattern, `*` stands for any text.
+fn fits(pattern: &str, name: &str) -> bool {
+    pattern == name || (pattern.contains('*') && glob::Pattern::new(pattern).is_ok_and(|it| it.matches(name)))
+}
+
 /// Whether `given` is one of kubectl's spellings of `kind`.
 pub(crate) fn spells(given: &str, kind: &str) -> bool {
-    const SHORT: [(&str, &str); 8] = [
+    const SHORT: [(&str, &str); 11] = [
+        ("no", "node"),
+        ("pdb", "poddisruptionbudget"),
+        ("pvc", "persistentvolumeclaim"),
         ("po", "pod"),
         ("deploy", "deployment"),
         ("rs", "replicaset"),
@@ -133,13 +151,20 @@ impl FromStr for WorkloadName {
     type Err = NameError;
 
     fn from_str(text: &str) -> Result<Self, NameError> {
-        let parts: Vec<Text> = text.split('/').map(Text::from).collect();
-        match &parts[..] {
-            [kind @ .., namespace, name] if kind.len() <= 1 && parts.iter().all(|part| !part.is_empty()) => {
-                Ok(Self { kind: kind.first().cloned(), namespace: namespace.clone(), name: name.clone() })
-            }
-            _ => Err(NameError::Malformed(text.to_owned())),
-        }
+        let (name, namespace) = match text.split_whitespace().collect::<Vec<_>>()[..] {
+            [ref name @ .., "-n" | "--namespace", namespace] => (name.to_vec(), Some(namespace)),
+            ref name => (name.to_vec(), None),
+        };
+        let parts: Vec<_> = name.iter().flat_map(|word| word.split('/')).collect();
+        let (kind, namespace, name) = match (&parts[..], name.len(), namespace) {
+            _ if parts.contains(&"") || text.contains(',') => return Err(NameError::Malformed(text.to_owned())),
+            (&[name], _, namespace) => (None, namespace, name),
+            (&[namespace, name], 1, None) => (None, Some(namespace), name),
+            (&[kind, name], _, namespace) => (Some(kind), namespace, name),
+            (&[kind, namespace, name], 1 | 2, None) => (Some(kind), Some(namespace), name),
+            _ => return Err(NameError::Malformed(text.to_owned())),
+        };
+        Ok(Self { kind: kind.map(Text::from), namespace: namespace.unwrap_or_default().into(), name: name.into() })
     }
 }
 
@@ -159,7 +184,8 @@ impl From<WorkloadName> for String {
 
 impl fmt::Display for WorkloadName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = self.kind.as_ref().map(|kind| format!("{kind}/")).unwrap_or_default();
-        write!(f, "{kind}{}/{}", self.namespace, self.name)
+        let mut before = self.kind.iter().chain([&self.namespace]).filter(|part| !part.is_empty());
+        before.try_for_each(|part| write!(f, "{part}/"))?;
+        f.write_str(&self.name)
     }
 }

@@ -1,9 +1,9 @@
 use advise::drain::{Drain, Gate, Impact, MovePlan, Outcome, Rolling, Scenario};
-use advise::words::{count, shell_word, some_of};
-use cluster::Cluster;
+use advise::words::{count, some_of};
+use cluster::{Cluster, Text};
 use itertools::Itertools;
 
-use super::{Brief, MOST_ROWS, Member, Next, Sufferer, by_workload, cell, counted, to_do};
+use super::{Brief, MOST_ROWS, Member, Next, Sufferer, by_workload, cell, counted, ready, to_do};
 use crate::account::drain::{self, Case};
 use crate::account::outage::quorum;
 use crate::account::{Few, Tone};
@@ -16,20 +16,26 @@ pub struct Asked<'a> {
     pub is_sweep: bool,
     /// Those of this run.
     pub flags: &'a [String],
+    /// Those that select the same cluster.
+    pub cluster_flags: &'a [String],
     /// Those that a suggested `drain --apply` repeats.
     pub apply_flags: &'a [String],
 }
 
 pub fn brief(cluster: &Cluster, drain: &Drain, asked: &Asked) -> Brief {
     let mut brief = match (&drain.rolling, &drain.scenarios[..]) {
-        (Some(rolling), _) => upgrade(cluster, drain, rolling),
+        (Some(rolling), _) => upgrade(cluster, drain, rolling, asked),
         (None, [scenario]) if !asked.is_sweep => one(cluster, drain, scenario, asked),
         _ => each_in_turn(cluster, drain, asked),
     };
     for cause in &drain.unknown {
         brief.add(Tone::Warning, "UNKNOWN", format!("cannot tell whether a drain completes, as {cause}"));
     }
+    // What blocks a drain comes before what it leaves Pending.
+    let is_stuck = |it: &Scenario| it.with_outcome(Outcome::Blocks).any(|it| it.ready_after == it.ready_before);
+    let first = brief.next.take_if(|_| drain.scenarios.iter().any(is_stuck));
     brief.add_room(drain.more_workers.as_ref(), "drain", asked.flags);
+    brief.next = first.or(brief.next);
     brief.notes.extend(drain.caveats.iter().cloned());
     brief
 }
@@ -69,7 +75,7 @@ fn one(cluster: &Cluster, drain: &Drain, scenario: &Scenario, asked: &Asked) -> 
 fn causes(brief: &mut Brief, cluster: &Cluster, scenario: &Scenario) {
     let harmed = scenario.workloads.iter().filter(|it| it.outcome <= Outcome::Reduced && it.is_missed());
     brief.add_by_cause(harmed.map(|it| sufferer(cluster, it)));
-    brief.add_traffic(&scenario.traffic);
+    brief.add_traffic(&scenario.traffic, (Tone::Bad, "TRAFFIC"));
     let gaps = scenario.with_outcome(Outcome::Gap).map(|it| Member::named(cluster, &it.workload)).collect();
     brief.add_members(Tone::Warning, "GAP", "no ready pod until the new one starts", gaps);
     let with_data = scenario.workloads.iter().filter_map(|it| {
@@ -91,10 +97,9 @@ fn sufferer(cluster: &Cluster, impact: &Impact) -> Sufferer {
         _ => (Tone::Warning, "REDUCED"),
     };
     let reason = impact.reasons.join("; ");
-    let (before, after) = (impact.ready_before, impact.ready_after);
     let member = Member {
         outcome: tag.to_lowercase(),
-        figure: if before == after { String::new() } else { format!("{before} -> {after}") },
+        figure: ready(impact.ready_before, impact.ready_after),
         advice: to_do(&impact.actions),
         ..Member::named(cluster, &impact.workload)
     };
@@ -127,13 +132,11 @@ fn each_in_turn(cluster: &Cluster, drain: &Drain, asked: &Asked) -> Brief {
     brief.counts = "Nothing was changed.".to_owned();
     table(&mut brief, "DRAIN", cases.iter().map(|it| (some_of(&it.scenario.nodes), it)).collect());
     culprits(&mut brief, cluster, &drain.scenarios);
-    let worst = cases.first().filter(|case| case.tone != Tone::Good).and_then(|case| case.scenario.nodes.first());
-    brief.next =
-        worst.map(|node| Next::run(command(&format!("drain {}", shell_word(&format!("node/{node}"))), asked.flags)));
+    brief.next = cases.first().filter(|case| case.tone != Tone::Good).map(|case| closer_look(case.scenario, asked));
     brief
 }
 
-fn upgrade(cluster: &Cluster, drain: &Drain, rolling: &Rolling) -> Brief {
+fn upgrade(cluster: &Cluster, drain: &Drain, rolling: &Rolling, asked: &Asked) -> Brief {
     let (_, verdict, rest) = text::drain::upgrade_verdict(rolling, &drain.scenarios);
     let tone = drain::upgrade(drain).map_or(Tone::Neutral, |(tone, _)| tone);
     let mut brief = Brief::new(tone, &format!("THE UPGRADE {}", verdict.to_uppercase()), rest);
@@ -148,6 +151,7 @@ fn upgrade(cluster: &Cluster, drain: &Drain, rolling: &Rolling) -> Brief {
     table(&mut brief, "STEP", steps);
     match drain.scenarios.iter().find(|it| it.completes != Some(true)) {
         Some(stuck) => {
+            brief.next = Some(closer_look(stuck, asked));
             brief.add_by_cause(stuck.workloads.iter().filter(|it| it.holds_up).map(|it| sufferer(cluster, it)));
             let down = suffering(&drain.scenarios, Impact::may_stay_down);
             brief.add_members(
@@ -172,6 +176,12 @@ fn upgrade(cluster: &Cluster, drain: &Drain, rolling: &Rolling) -> Brief {
         }
     }
     brief
+}
+
+fn closer_look(scenario: &Scenario, asked: &Asked) -> Next {
+    // No name may pass for a flag.
+    let word = |node: &Text| if node.starts_with('-') { format!("node/{node}") } else { node.to_string() };
+    Next::run(command("drain", scenario.nodes.iter().map(word).collect_vec().iter().chain(asked.cluster_flags)))
 }
 
 fn table(brief: &mut Brief, title: &str, cases: Vec<(String, &Case)>) {

@@ -115,13 +115,9 @@ impl Brief {
     }
 
     /// Only the addresses that people would miss.
-    fn add_traffic(&mut self, losses: &[Loss]) {
-        for loss in losses.iter().filter(|it| it.is_public()) {
-            self.add(
-                Tone::Bad,
-                "TRAFFIC",
-                format!("{} stops answering: {}", loss.object, text::traffic::where_and_why(loss)),
-            );
+    fn add_traffic<'l>(&mut self, losses: impl IntoIterator<Item = &'l Loss>, (tone, tag): (Tone, &'static str)) {
+        for loss in losses.into_iter().filter(|it| it.is_public()) {
+            self.add(tone, tag, format!("{} stops answering: {}", loss.object, text::traffic::where_and_why(loss)));
         }
     }
 
@@ -135,7 +131,11 @@ impl Brief {
     /// The workers to add, and the command that shows the same answer with them.
     fn add_room(&mut self, advice: Option<&MoreWorkers>, verb: &str, flags: &[String]) {
         if let Some(advice) = advice {
-            self.add(Tone::Warning, "ROOM", text::workers::in_words(advice));
+            self.add(
+                Tone::Warning,
+                "ROOM",
+                format!("add {}, for {}", advice.description, text::workers::cured(advice)),
+            );
             self.next = Some(Next::run(text::workers::command(verb, flags.iter().chain(&advice.flags))));
         }
     }
@@ -164,6 +164,11 @@ fn counted(counts: &[(usize, &str, &str)]) -> Option<String> {
         format!("{subject} {}", if number == 1 { one } else { several })
     });
     Some(parts.format(", ").to_string()).filter(|text| !text.is_empty())
+}
+
+/// Nothing where the count stays.
+fn ready(before: usize, after: usize) -> String {
+    if before == after { String::new() } else { format!("{before} -> {after} ready") }
 }
 
 /// A count in a table, where 0 should not catch the eye.

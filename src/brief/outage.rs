@@ -3,7 +3,7 @@ use advise::words::{count, duration, shell_word, some_of};
 use cluster::Cluster;
 use itertools::Itertools;
 
-use super::{Brief, MOST_ROWS, Member, Next, Sufferer, by_workload, cell, counted, to_do};
+use super::{Brief, MOST_ROWS, Member, Next, Sufferer, by_workload, cell, counted, ready, to_do};
 use crate::account::outage::{Case, End, Fate, Hurt, Sweep, quorum};
 use crate::account::{Few, Tone};
 use crate::text::workers::command;
@@ -51,7 +51,7 @@ fn one(cluster: &Cluster, case: &Case) -> Brief {
         brief.add(Tone::Bad, "STOPS", "cluster DNS");
     }
     brief.add_by_cause(case.hurts.iter().filter(|it| it.fate <= Fate::Short).map(|it| sufferer(cluster, it)));
-    brief.add_traffic(&scenario.traffic);
+    brief.add_traffic(&scenario.traffic, (Tone::Bad, "TRAFFIC"));
     let gaps = case.hurts.iter().filter(|it| it.fate == Fate::Gap).collect_vec();
     let wait = gaps.iter().filter_map(|it| it.impact.back_after_seconds).max().map(duration).unwrap_or_default();
     let gaps = gaps.iter().map(|it| Member::named(cluster, &it.impact.workload)).collect();
@@ -64,7 +64,6 @@ fn one(cluster: &Cluster, case: &Case) -> Brief {
 fn sufferer(cluster: &Cluster, hurt: &Hurt) -> Sufferer {
     let impact = hurt.impact;
     let reason = impact.reasons.first().cloned().unwrap_or_default();
-    let figure = format!("{} -> {}", impact.ready_before, impact.ready_after);
     Sufferer {
         tone: hurt.fate.tone(),
         tag: match hurt.fate {
@@ -76,7 +75,7 @@ fn sufferer(cluster: &Cluster, hurt: &Hurt) -> Sufferer {
         reason,
         member: Member {
             outcome: hurt.fate.word().to_owned(),
-            figure: if impact.ready_before > 0 { figure } else { String::new() },
+            figure: ready(impact.ready_before, impact.ready_after),
             advice: to_do(&impact.actions),
             ..Member::named(cluster, &impact.workload)
         },

@@ -1,9 +1,10 @@
 use advise::plan::{BlockerCode, FixType, Outcome, Outlook, Plan, Step, fixes_among};
+use advise::traffic::Loss;
 use advise::words::{count, some_of};
 use cluster::Cluster;
 use itertools::Itertools;
 
-use super::{Brief, Member, Next, Sufferer, counted};
+use super::{Brief, Member, Next, Sufferer, counted, ready};
 use crate::account::Tone;
 use crate::account::plan::Change;
 use crate::text;
@@ -39,7 +40,9 @@ pub fn brief(cluster: &Cluster, plan: &Plan, asked: &Asked) -> Brief {
     // With no worker everything breaks, and for that one reason.
     if plan.blockers.iter().all(|it| it.code != BlockerCode::NoWorker) {
         brief.add_by_cause(open.into_iter().map(|it| sufferer(cluster, it)));
-        brief.add_traffic(&plan.traffic);
+        let blocks = |loss: &Loss| plan.blockers.iter().any(|it| it.object.as_ref() == Some(&loss.object));
+        brief.add_traffic(plan.traffic.iter().filter(|it| blocks(it)), (Tone::Bad, "TRAFFIC"));
+        brief.add_traffic(plan.traffic.iter().filter(|it| !blocks(it)), (Tone::Warning, "ACCEPTED"));
     }
     let accepted = accepted.into_iter().map(|it| member(cluster, it)).collect();
     brief.add_members(Tone::Warning, "ACCEPTED", "you have agreed to these losses", accepted);
@@ -71,10 +74,7 @@ fn member(cluster: &Cluster, outlook: &Outlook) -> Member {
     let when = outlook.when.map(|it| format!(" {it}")).unwrap_or_default();
     Member {
         outcome: format!("{}{when}", change.word),
-        figure: match (outlook.ready_before, change.ready_after) {
-            (before, after) if before == after => String::new(),
-            (before, after) => format!("{before} -> {after}"),
-        },
+        figure: ready(outlook.ready_before, change.ready_after),
         ..Member::named(cluster, &outlook.workload)
     }
 }
@@ -89,8 +89,8 @@ fn sufferer(cluster: &Cluster, outlook: &Outlook) -> Sufferer {
     let to_leave =
         outlook.move_data.as_ref().map(|_| "to leave: back up its data, and move it to workers first".to_owned());
     let fix = outlook.advised_fix().filter(|_| !outlook.fixed).map(|fix| match (fix.r#type, &fix.lasting) {
-        (FixType::Tolerate, Some(lasting)) => format!("to stay: tolerate the taint, by {}", lasting.place),
-        (FixType::Tolerate, None) => "to stay: tolerate the taint".to_owned(),
+        (FixType::Tolerate, Some(lasting)) => format!("to stay: a toleration ({})", lasting.place),
+        (FixType::Tolerate, None) => "to stay: a toleration".to_owned(),
         (FixType::HonorTaints, _) => format!("to leave: {}", fix.description),
     });
     let tag = match outlook.outcome {

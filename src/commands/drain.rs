@@ -127,7 +127,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Answer> {
     let document = Document::new("Drain", Some(&survey), drain);
     let screen = Screen { survey: &survey, source: &source.name, needs: &[Kind::Service] };
     let (flags, apply_flags) = (&invocation::flags_as_typed(), &args.flags(globals));
-    let asked = Asked { is_sweep: request.targets.is_sweep(), flags, apply_flags };
+    let cluster_flags = &[globals.flags(), args.voters.as_typed()].concat();
+    let asked = Asked { is_sweep: request.targets.is_sweep(), flags, cluster_flags, apply_flags };
     let brief = |drain: &_| brief::drain::brief(&source.cluster, drain, &asked);
     document.print_brief(globals.style(), &screen, brief, text::drain::in_full)?;
     Ok(Answer::no_if(request.gate && document.body.is_no(&survey, &request)?))

@@ -12,8 +12,13 @@ pub fn markdown(answers: &Answers, plan: Brief) -> String {
     let (plain, isolated) = (commands.flags_of("outage"), commands.flags_of("outage --isolated"));
     let isolated = [vec!["--isolated".to_owned()], isolated].concat();
     let outages = |outage, flags: &[String]| brief::outage::brief(cluster, outage, true, flags);
-    let drains =
-        |drain| brief::drain::brief(cluster, drain, &Asked { is_sweep: true, flags: &plain, apply_flags: &[] });
+    let drains = |drain| {
+        brief::drain::brief(
+            cluster,
+            drain,
+            &Asked { is_sweep: true, flags: &plain, cluster_flags: &plain, apply_flags: &[] },
+        )
+    };
     let sections = [
         ("Isolating the control plane", Some(plan)),
         ("Capacity", Some(brief::capacity::brief(cluster, &answers.capacity, &commands.flags_of("capacity")))),

@@ -24,7 +24,10 @@ impl From<account::Tone> for Tone {
 }
 
 pub fn verdict(page: &mut Page, brief: &Brief) {
-    page.tagged(brief.tone.into(), &brief.verdict, &brief.subject);
+    match brief.subject.as_str() {
+        "" => page.styled(brief.tone.into(), &brief.verdict),
+        subject => page.tagged(brief.tone.into(), &brief.verdict, subject),
+    }
     if !brief.counts.is_empty() {
         page.paragraph("", &brief.counts);
     }
@@ -60,12 +63,20 @@ fn cause(page: &mut Page, cause: &Cause) {
     }
     let row = |member: &&Member| {
         let outcome = shared.is_none().then(|| format!("it {}", member.outcome)).filter(|it| it.contains(" at the "));
-        headed([member.name.clone(), member.figure.clone()], outcome.into_iter().chain(member.advice.clone()))
+        let lines = outcome.into_iter().chain(member.advice.clone());
+        match advised.iter().any(|it| !it.figure.is_empty()) {
+            true => headed([member.name.clone(), member.figure.clone()], lines),
+            false => headed([member.name.clone()], lines),
+        }
     };
     page.table(&indent, &advised.iter().flat_map(row).collect_vec());
     for group in named.chunk_by(|a, b| a.outcome == b.outcome) {
         let label = if shared.is_some() { String::new() } else { format!("{}:", group[0].outcome) };
-        let names = group.iter().map(|it| format!("{} {}", it.name, it.figure).trim_end().to_owned());
+        // The unit is said once.
+        let names = group.iter().enumerate().map(|(index, it)| {
+            let figure = if index == 0 { &it.figure } else { it.figure.trim_end_matches(" ready") };
+            format!("{} {figure}", it.name).trim_end().to_owned()
+        });
         let Few { mut shown, more } = Few::new(MOST_NAMES, names);
         shown.extend((more > 0).then(|| format!("and {more} more")));
         page.list(&indent, &label, &shown);

@@ -53,10 +53,6 @@ impl Page {
         self.is_verbose
     }
 
-    pub fn width(&self) -> usize {
-        self.width
-    }
-
     pub fn most_rows(&self) -> usize {
         if self.is_verbose { usize::MAX } else { MOST_ROWS }
     }

@@ -13,11 +13,14 @@ pub fn command<'a>(verb: &str, flags: impl IntoIterator<Item = &'a String>) -> S
 }
 
 pub fn in_words(advice: &MoreWorkers) -> String {
-    let names = match advice.cures.len() {
+    format!("Room is short for {}: add {}.", cured(advice), advice.description)
+}
+
+pub fn cured(advice: &MoreWorkers) -> String {
+    match advice.cures.len() {
         0..=3 => some_of(advice.cures.iter().map(|it| it.path())),
         many => count(many, "workload"),
-    };
-    format!("Room is short for {names}: add {}.", advice.description)
+    }
 }
 
 pub fn advice(page: &mut Page, advice: Option<&MoreWorkers>) {

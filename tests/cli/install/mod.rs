@@ -1,6 +1,7 @@
 //! What makes the binary a good citizen of a shell, of kubectl and of a package manager.
 
 mod help;
+mod image;
 mod plugin;
 mod release;
 mod streams;

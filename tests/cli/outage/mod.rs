@@ -1,5 +1,6 @@
 //! `outage`.
 
+mod leaders;
 mod recovery;
 mod timing;
 

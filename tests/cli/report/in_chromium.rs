@@ -80,13 +80,29 @@ fn it_is_legible_in_light_in_dark_and_in_print() {
         });
         assert!(on_screen < 5.0 && on_paper > 15.0, "{folded}: {on_screen} on screen, {on_paper} on paper");
     }
+}
 
-    browser.call(
-        "Emulation.setDeviceMetricsOverride",
-        json!({"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": false}),
-    );
+#[test]
+fn on_a_phone_a_row_names_its_harm_and_opens_with_no_sideways_swipe() {
+    let mut browser = Browser::showing(&demo());
+    let phone = json!({"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+    browser.call("Emulation.setDeviceMetricsOverride", phone);
+    browser.click(FIRST_OUTAGE);
+    assert_eq!(browser.all(".matrix details[open]").len(), 1);
     let width = browser.call("Page.getLayoutMetrics", json!({}))["cssContentSize"]["width"].as_f64().unwrap();
-    assert!(width <= 400.0, "a narrow window scrolls sideways, to {width}");
+    assert!(width <= 390.0, "a narrow window scrolls sideways, to {width}");
+    for selector in ["[open] .end.bad", "[open] .cell.bad:not(.end)", "[open] .timeline", "[open] .hurt", "[open] pre"]
+    {
+        let node = browser.first(selector);
+        let corners = browser.call("DOM.getBoxModel", json!({"nodeId": node}))["model"]["border"].take();
+        let [left, right] = [0, 2].map(|index| corners[index].as_f64().unwrap());
+        assert!(left >= 0.0 && right <= 390.0 && right - left > 80.0, "{selector}: {left} to {right}");
+    }
+    assert_eq!(browser.style("[open] .cell.good", "display"), "none");
+    // A word that broke letter by letter would make its box many lines high.
+    for selector in ["[open] .lost", "[open] .end", ".outlooks .badge", ".outlooks b", ".findings small"] {
+        assert!(browser.height(selector) < 45.0, "{selector}");
+    }
 }
 
 #[test]

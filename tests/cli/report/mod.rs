@@ -2,6 +2,7 @@
 
 mod browser;
 mod in_chromium;
+mod one_account;
 
 use sketch::{Sketch, daemon_set, deployment, node, pod};
 

@@ -40,7 +40,10 @@ impl ObjectRef {
     /// Its path, with its kind where that is not a usual workload's, or where another has the same path.
     pub fn label(&self, cluster: &Cluster) -> String {
         let is_usual = matches!(&*self.kind, "Deployment" | "StatefulSet" | "DaemonSet");
-        match is_usual && self.workload(cluster).is_some_and(|id| WorkloadName::of(cluster, id).kind.is_none()) {
+        let says_its_kind = self.name.replace('-', "").contains(&self.kind.to_lowercase());
+        match (is_usual || says_its_kind)
+            && self.workload(cluster).is_some_and(|id| WorkloadName::of(cluster, id).kind.is_none())
+        {
             true => self.path(),
             false => format!("{} ({})", self.path(), self.kind),
         }

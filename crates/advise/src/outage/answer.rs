@@ -133,12 +133,12 @@ impl Outage {
 impl Event {
     /// `50 s`, or `50 to 89 s`.
     pub fn when(&self) -> String {
-        let Some(range) = self.range else { return duration(self.after_seconds) };
-        let (earliest, latest) = (duration(range.earliest_seconds), duration(range.latest_seconds));
-        match (earliest.split_once(' '), latest.split_once(' ')) {
-            _ if earliest == latest => latest,
-            (Some((number, unit)), Some((_, same))) if unit == same => format!("{number} to {latest}"),
-            _ => format!("{earliest} to {latest}"),
+        match self.range {
+            Some(TimeRange { earliest_seconds, latest_seconds }) if latest_seconds < 1000 => {
+                format!("{earliest_seconds} to {latest_seconds} s")
+            }
+            Some(range) => format!("{} to {}", duration(range.earliest_seconds), duration(range.latest_seconds)),
+            None => duration(self.after_seconds),
         }
     }
 }

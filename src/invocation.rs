@@ -61,10 +61,13 @@ pub fn arguments(command: &Command) -> Vec<OsString> {
 /// What follows the command's name, to suggest the same run with more flags, as text. A token must reach no output.
 pub fn flags_as_typed() -> Vec<String> {
     let mut words = arguments(&Cli::command()).into_iter().skip(2).map(|word| word.to_string_lossy().into_owned());
-    let mut flags = Vec::new();
+    let takes_a_namespace =
+        |word: String| ["--with", "--fix", "--accept", "--skip"].iter().any(|it| word.starts_with(it));
+    let (mut flags, needs_the_namespace) = (Vec::new(), words.clone().any(takes_a_namespace));
     while let Some(word) = words.next() {
         match word.as_str() {
             "--token" => _ = words.next(),
+            "-n" | "--namespace" if !needs_the_namespace => _ = words.next(),
             "-o" | "--output" => _ = words.next(),
             _ if ["--token=", "--output=", "-o"].iter().any(|start| word.starts_with(start)) => {}
             _ => flags.push(word),

@@ -80,8 +80,13 @@ fn folded(details: &str) -> String {
 /// Our own sentences have what can be copied between backticks.
 fn prose(text: &str) -> String {
     let text = invocation::respelled(text.trim().to_owned());
-    let parts =
-        if text.matches('`').count().is_multiple_of(2) { text.split('`').collect() } else { vec![text.as_str()] };
+    let mut parts = text.split('`').collect_vec();
+    let is_ours = |(before, _, after): (&&str, &&str, &&str)| {
+        before.chars().next_back().is_none_or(char::is_whitespace) && !after.starts_with(char::is_alphanumeric)
+    };
+    if parts.len().is_multiple_of(2) || !parts.iter().tuple_windows().step_by(2).all(is_ours) {
+        parts = vec![&text];
+    }
     let pieces = parts.into_iter().zip([false, true].into_iter().cycle()).filter(|(part, _)| !part.is_empty());
     let words =
         |part: &str| part.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) }).join(" ");

@@ -1,4 +1,4 @@
-# No image is published. Build one from the Dockerfile, and name it here.
+# No image is published. Make one with `cargo xtask image`, and name it here.
 image:
   repository: quarterdeck
   # By default, the chart's appVersion.

@@ -36,7 +36,7 @@ pub fn brief(cluster: &Cluster, drain: &Drain, asked: &Asked) -> Brief {
     let first = brief.next.take_if(|_| drain.scenarios.iter().any(is_stuck));
     brief.add_room(drain.more_workers.as_ref(), "drain", asked.flags);
     brief.next = first.or(brief.next);
-    brief.notes.extend(drain.caveats.iter().cloned());
+    brief.add_assumptions(&drain.assumptions, &drain.caveats);
     brief
 }
 

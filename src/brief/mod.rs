@@ -128,6 +128,11 @@ impl Brief {
         }
     }
 
+    /// An all-clear says all that it rests on. Any other answer has worse to say.
+    fn add_assumptions(&mut self, all: &[String], caveats: &[String]) {
+        self.notes.extend_from_slice(if self.tone == Tone::Good { all } else { caveats });
+    }
+
     /// The workers to add, and the command that shows the same answer with them.
     fn add_room(&mut self, advice: Option<&MoreWorkers>, verb: &str, flags: &[String]) {
         if let Some(advice) = advice {

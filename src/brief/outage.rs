@@ -19,7 +19,7 @@ pub fn brief(cluster: &Cluster, outage: &Outage, is_sweep: bool, flags: &[String
         brief.add(Tone::Warning, "UNKNOWN", format!("cannot tell what goes down, as {cause}"));
     }
     brief.add_room(outage.more_workers.as_ref(), "outage", flags);
-    brief.notes.extend(outage.caveats.iter().cloned());
+    brief.add_assumptions(&outage.assumptions, &outage.caveats);
     brief
 }
 

@@ -49,7 +49,8 @@ pub fn brief(cluster: &Cluster, plan: &Plan, asked: &Asked) -> Brief {
     brief.add_room(plan.more_workers.as_ref(), "plan", asked.flags);
     brief.add_warnings(&plan.warnings);
     changes(&mut brief, cluster, plan);
-    brief.notes = plan.notes.iter().filter(|note| !plan.assumptions.contains(note)).cloned().collect();
+    // An all-clear says all that it rests on.
+    brief.notes = plan.notes.iter().filter(|note| plan.safe || !plan.assumptions.contains(note)).cloned().collect();
     brief.next = brief.next.or_else(|| next(plan, asked));
     brief
 }

@@ -273,7 +273,8 @@ fn microk8s_warns_of_its_join_and_puts_no_taint_in_the_kubelets_flags() {
     home.write("kubelet", "--cert-dir=${SNAP_DATA}/certs\n--kube-reserved=cpu=1m\n--labels=\"a=b\"");
     bash(&home, &["-c", &script.repeat(2)]);
     let expected = "--cert-dir=${SNAP_DATA}/certs\n--labels=\"a=b\"\n\
-                    --kube-reserved=cpu=500m,memory=2048Mi\n--system-reserved=cpu=250m,memory=256Mi\n";
+                    --kube-reserved=cpu=500m,memory=2048Mi\n--system-reserved=cpu=250m,memory=256Mi\n\
+                    --eviction-hard=\"memory.available<400Mi,nodefs.available<1Gi,imagefs.available<1Gi\"\n";
     assert_eq!(std::fs::read_to_string(home.path().join("kubelet")).unwrap(), expected);
 }
 

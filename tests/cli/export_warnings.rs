@@ -113,8 +113,9 @@ fn a_k0s_controller_needs_no_profile_and_registers_with_the_taint_once() {
             let mut taints: Vec<_> = words.iter().filter_map(|word| word.strip_prefix("--taints=")).collect();
             taints.extend((!words.contains(&"--no-taints".to_owned())).then_some(own.as_str()));
             assert_eq!(taints, [taint], "{version}");
-            let reserved =
-                "--kubelet-extra-args=--kube-reserved=cpu=500m,memory=2048Mi --system-reserved=cpu=250m,memory=256Mi";
+            let reserved = "--kubelet-extra-args=--kube-reserved=cpu=500m,memory=2048Mi --system-reserved=cpu=250m,memory=256Mi \
+                 --eviction-hard=memory.available<400Mi,nodefs.available<10%,nodefs.inodesFree<5%,\
+                 imagefs.available<15%,imagefs.inodesFree<5%";
             assert!(
                 words.contains(&reserved.to_owned()) && !words.iter().any(|it| it.contains("profile")),
                 "{words:?}"
@@ -153,8 +154,8 @@ fn kubespray_gets_the_names_that_its_version_reads_and_no_cgroup_switch() {
     for (version, has_master_names) in [("v1.30.4", true), ("v1.31.4", false)] {
         let export = export_of(&running(version, Sketch::with_nodes(1, 1)), "--for kubespray");
         let variables = &file(&export, "kube_control_plane.yml")[0];
-        assert_eq!(variables["kube_memory_reserved"], "768Mi");
-        assert_eq!(variables["kube_master_memory_reserved"] == "768Mi", has_master_names, "{version}");
+        assert_eq!(variables["kube_memory_reserved"], "512Mi");
+        assert_eq!(variables["kube_master_memory_reserved"] == "512Mi", has_master_names, "{version}");
         assert_eq!([variables.get("kube_reserved"), variables.get("system_reserved")], [None, None]);
         assert!(export["steps"].to_string().contains("cluster.yml"));
     }
@@ -202,5 +203,28 @@ fn talos_gets_no_document_that_its_version_lacks() {
     for (image, files) in [("Talos (v1.9.5)", 1), ("Talos (v1.14.0)", 2)] {
         let sketch = Sketch::with_nodes(1, 1).patched("Node", "", json!({"status": {"nodeInfo": {"osImage": image}}}));
         assert_eq!(export_of(&sketch, "")["files"].as_array().unwrap().len(), files, "{image}");
+    }
+}
+
+#[test]
+fn every_distribution_gets_a_threshold_for_memory_and_keeps_those_for_disks() {
+    for name in ["kubeadm", "kubespray", "k3s", "rke2", "microk8s", "k0s", "talos", "kops", "openshift", "kube-hetzner"]
+    {
+        let files = export_of(&Sketch::with_nodes(1, 1), &format!("--for {name}"))["files"].to_string();
+        let signals = ["memory.available", "nodefs.available", "imagefs.available"];
+        assert!(signals.iter().all(|signal| files.contains(signal)), "{name}: {files}");
+    }
+}
+
+#[test]
+fn the_threshold_is_sized_to_the_node_and_kubeadm_registers_with_the_taint() {
+    for (memory, threshold, is_cramped) in [("1536Mi", 250, true), ("2Gi", 750, false), ("16Gi", 1600, false)] {
+        let size = serde_json::json!({"status": {"capacity": {"memory": memory}, "allocatable": {"memory": memory}}});
+        let export = export_of(&Sketch::with_nodes(1, 1).patched("Node", "cp-", size), "--for kubeadm");
+        let flags = &file(&export, "kubeadm-join.yaml")[0]["nodeRegistration"]["kubeletExtraArgs"];
+        let value = |name| crate::support::named(flags, name)["value"].as_str().unwrap();
+        assert!(value("eviction-hard").starts_with(&format!("memory.available<{threshold}Mi,")), "{flags}");
+        assert_eq!(value("register-with-taints"), "node-role.kubernetes.io/control-plane:NoSchedule");
+        assert_eq!(export["files"].to_string().contains("which a fast leak outruns"), is_cramped);
     }
 }

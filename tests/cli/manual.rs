@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::Home;
+use crate::support::{Home, Ran};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -20,8 +20,10 @@ fn the_examples_are_what_the_program_prints() {
     let examples: Vec<_> =
         blocks.filter_map(|block| block.strip_prefix("console\n$ quarterdeck ")?.split_once('\n')).collect();
     assert!(examples.len() >= 10);
+    // The tutorial's commands build on one another.
+    let home = Home::new();
     for (command, shown) in examples {
-        let printed = Home::new().run(command).exits(0).stdout;
+        let printed = home.run(command).exits(0).stdout;
         let mut rest = printed.as_str();
         for part in shown.split("...\n") {
             rest =
@@ -52,4 +54,19 @@ fn every_link_leads_to_a_file() {
             assert!(page.parent().unwrap().join(target).exists(), "{} links to {target}", page.display());
         }
     }
+}
+
+#[test]
+fn the_ci_example_is_a_valid_workflow_whose_commands_answer() {
+    let workflow = include_str!("../../docs/ci.md").split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    let home = Home::new();
+    let mut lint = std::process::Command::new(xtask::programs::actionlint().unwrap());
+    Ran::from(lint.arg(home.write("workflow.yml", workflow)).output().unwrap()).exits(0);
+    home.run("snapshot --demo --out cluster.json.gz").exits(0);
+    home.write("policy.yaml", "kind: Policy");
+    let change = sketch::Sketch::default().with(sketch::deployment("library/new").on(&[""]));
+    home.write("manifests/new.json", change.without("Pod").without("ReplicaSet").json());
+    let commands: Vec<_> = workflow.lines().filter_map(|line| line.split_once("run: quarterdeck ")).collect();
+    let statuses = commands.iter().map(|(_, line)| home.run(line.split(" >").next().unwrap()).status);
+    assert_eq!(statuses.collect::<Vec<_>>(), [0, 1, 1]);
 }

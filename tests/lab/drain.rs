@@ -77,7 +77,7 @@ fn with_nowhere_to_go_nothing_is_written(bench: &Bench) -> Result<()> {
         .says("Refused: stuck/web would stay down")
         .says("To do: stuck/web add a node")
         .says("Nothing was changed")
-        .says("--accept=stuck/web");
+        .says("--accept WORKLOAD agrees to it");
     bench.run_without_writes("drain single --apply")?.exits(2).says("add --yes");
     bench.run_without_writes("drain single --apply --dry-run")?.exits(0).says("the server accepted every write");
     Ok(())

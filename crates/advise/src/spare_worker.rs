@@ -15,7 +15,7 @@ pub(crate) fn worker_that_is_missed(world: &World, workers: &NodeSet) -> Option<
     let working = || workers.iter().filter(|&node| !world.down().contains(node));
     let fullest = |of: fn(&simulate::Resources) -> i64| {
         let requested = |&node: &NodeId| of(world.model.allocatable(node)).saturating_sub(of(world.free(node)));
-        working().k_smallest_by_key(FULLEST_TRIED / 2, move |node| Reverse(requested(node))).collect_vec()
+        working().k_smallest_by_key(FULLEST_TRIED / 2, move |node| (Reverse(requested(node)), *node)).collect_vec()
     };
     let mut world = world.clone();
     let mut candidates = fullest(|it| it.cpu).into_iter().interleave(fullest(|it| it.memory)).unique();

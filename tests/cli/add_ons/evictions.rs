@@ -168,5 +168,5 @@ fn drain_takes_an_instance_manager_last_and_does_not_miss_it() {
     let answer = run_on(&longhorn(), "drain worker-1 --exit-code --voters e=a -o json").exits(0).json();
     assert_eq!(named(&answer["scenarios"][0]["workloads"], "im-worker-1")["isPerNode"], true);
     assert_eq!([0, 1].map(|step| &answer["apply"]["steps"][step]["pod"]), ["db-0", "im-worker-1"]);
-    run_on(&longhorn(), "drain worker-1").says("its replicas are not in the input");
+    run_on(&longhorn(), "drain worker-1 -v").says("its replicas are not in the input");
 }

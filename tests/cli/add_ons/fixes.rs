@@ -43,8 +43,8 @@ fn helm_gets_values_with_the_tolerations_that_it_has_now_and_the_data_comes_firs
     assert_eq!(exported(&sketch, "--accept app/safe"), json!({}));
     assert_eq!(named(&plan(&sketch, "")["workloads"], "safe")["fix"]["lasting"]["file"], "keys-values.yaml");
     let text = run_on(&sketch, "plan").says("server.tolerations in the values of Helm release keys").stdout;
-    assert!(text.find("best: move the data of data off cp-1").unwrap() < text.find("or fix: tolerate").unwrap());
-    run_on(&sketch, "plan --fix app/safe").says("Helm may revert a patch");
+    assert!(text.find("to leave: back up its data").unwrap() < text.find("to stay: a toleration").unwrap());
+    run_on(&sketch, "plan --fix app/safe -v").says("Helm may revert a patch");
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn an_instance_manager_is_lost_with_its_node_and_preempts_nothing() {
     assert_eq!(crate::plan::each(&lost["workloads"], "name"), ["im-worker-1"]);
     assert_told(&lost, "im-worker-1", "down", "belongs to its node");
     assert_eq!(lost["notes"], json!([]));
-    crate::support::run_on(&sketch, "outage --node worker-1 --exit-code").exits(0).says("an operator's profile");
+    crate::support::run_on(&sketch, "outage --node worker-1 --exit-code -v").exits(0).says("an operator's profile");
 }
 
 #[test]

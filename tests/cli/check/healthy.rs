@@ -36,7 +36,7 @@ fn with_applications(sketch: Sketch) -> Sketch {
     sketch
         .with(deployment("shop/web").on(&WORKERS))
         .with(service("shop/web", json!({"spec": {"type": "LoadBalancer"}})))
-        .with(deployment("shop/pay").on(&["worker-2"]))
+        .with(deployment("shop/pay").on(&["worker-2", "worker-3"]))
         .with(budget("shop/pay", 1))
         .with(stateful_set("data/db").on(&["worker-1"]).claim_template("data"))
         .with(local_volume("data/data-db-0", "worker-1"))
@@ -63,7 +63,7 @@ fn kubeadm_with_calico_and_metal_lb() {
         .with(daemon_set("longhorn-system/longhorn-csi-plugin").on(&WORKERS))
         .with(deployment("tigera-operator/tigera-operator").on(&["cp-1"]).tolerates_everything())
         .with(deployment("calico-system/calico-kube-controllers").on(&["cp-2"]).tolerates(TAINT))
-        .with(budget("calico-system/calico-kube-controllers", 1))
+        .with(budget("calico-system/calico-kube-controllers", 0))
         .with(dns(&["cp-1", "cp-2"]).tolerates(TAINT));
     let report = has_no_warning(sketch, "kubeadm");
     assert_eq!((&report["findings"], &report["unknown"]), (&json!([]), &json!([])));

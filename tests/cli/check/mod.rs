@@ -36,8 +36,9 @@ fn the_page_has_findings_what_is_in_order_and_the_next_step() {
     let ran = Home::new().run("check --demo").exits(1);
     ran.says("FAIL The control plane is not tainted")
         .says("WARN kube-system/coredns has 1 replica, on cp-1: losing that node stops cluster DNS.")
-        .says("OK dqlite has 3 voters, and survives losing 1. Assumed:")
-        .says("1 failure, 6 warnings. Next: quarterdeck plan --demo");
+        .says("FAILS: 1 failure, 6 warnings, 2 in order.")
+        .says("Next: quarterdeck plan --demo");
+    Home::new().run("check --demo -v").says("OK dqlite has 3 voters, and survives losing 1. Assumed:");
 }
 
 #[test]
@@ -71,7 +72,7 @@ fn fail_on_sets_the_severity_that_gives_status_1() {
 #[test]
 fn explain_needs_no_cluster_and_lists_the_codes_for_a_wrong_one() {
     let home = Home::new();
-    let mut wrong = home.run("check --explain untainted").exits(2);
+    let mut wrong = home.run("check --explain nonsense").exits(2);
     for rule in RULES {
         home.run(&format!("check --explain {}", rule.code)).exits(0).says(rule.why).says(rule.remedy);
         wrong = wrong.says(rule.code);

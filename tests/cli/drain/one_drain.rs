@@ -34,7 +34,7 @@ fn each_workload_gets_its_outcome() {
     );
     assert_eq!((&drain["completes"], drain["workloads"].as_array().unwrap().len()), (&json!(false), 6));
     assert_eq!(named(&drain["workloads"], "pair")["movesTo"], json!(["worker-2"]));
-    run_on(&sketch, "drain worker-1")
+    run_on(&sketch, "drain worker-1 -v")
         .exits(0)
         .says("worker-1: NEVER COMPLETES")
         .says("disruption budget guarded allows no eviction: it wants 1 ready, and has 1")
@@ -42,7 +42,7 @@ fn each_workload_gets_its_outcome() {
         .says("emptyDir volumes lost: a/single (cache)")
         .says("without: --ignore-daemonsets --delete-emptydir-data --force")
         .says("would spare a/guarded, a/single")
-        .says("drain worker-1 --apply --accept=a/db --accept=a/shell");
+        .says("--apply would refuse, as a/db would stay down");
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn a_sweep_has_one_row_each_and_its_gain_goes_to_what_stays_down() {
     let page = run_on(&busy_worker(), "outage").says("the cheapest is a replica of data/db0 away from worker-1").stdout;
     let rows: Vec<Vec<_>> = page.lines().map(|line| line.split_whitespace().collect()).collect();
     let of = |node: &str| rows.iter().filter(|row| row.first() == Some(&node)).cloned().collect::<Vec<_>>();
-    assert_eq!(of("worker-1"), [["worker-1", "serious", "unknown", "5", "-", "-", "20", "-"]]);
+    assert_eq!(of("worker-1"), [["worker-1", "serious", "holds:", "3", "of", "3", "5", "-", "-", "20", "-"]]);
     assert_eq!(of("cp-2").len(), 1);
     assert!(text(&busy_worker(), "drain").lines().count() <= 25);
 }

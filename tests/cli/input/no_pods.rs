@@ -23,9 +23,9 @@ fn refused_pods_are_not_taken_for_none() {
     for (line, all_clear) in [
         ("explain --exit-code", "No pod is waiting"),
         ("explain shop/web --exit-code", "FITS"),
-        ("outage --exit-code", "nothing is down"),
-        ("outage --node worker-1 --exit-code", "is unaffected"),
-        ("plan --exit-code", "\nSAFE"),
+        ("outage --exit-code", "SURVIVES"),
+        ("outage --node worker-1 --exit-code", "No workload loses"),
+        ("plan --exit-code", "SAFE: node-role"),
     ] {
         run("kindsRead", line).exits(0).says(all_clear);
         let ran = run("kindsRefused", line).exits(1).says("the server refused to list pods");

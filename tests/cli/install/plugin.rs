@@ -29,8 +29,8 @@ fn help_and_suggestions_say_kubectl() {
     kubectl(&home, "quarterdeck report --demo").exits(0).says(">kubectl quarterdeck plan --demo --");
 
     let plan = kubectl(&home, "quarterdeck plan --demo").exits(0).stdout;
-    let suggested = plan.lines().find_map(|line| line.strip_prefix("  kubectl quarterdeck ")).unwrap();
-    kubectl(&home, &format!("quarterdeck {suggested} --exit-code")).exits(0);
+    let suggested = plan.lines().find_map(|line| line.strip_prefix("Next: kubectl quarterdeck ")).unwrap();
+    kubectl(&home, &format!("quarterdeck {suggested}")).exits(0);
     assert_eq!(kubectl(&home, "quarterdeck check --demo -o json").stdout, home.run("check --demo -o json").stdout);
 }
 
@@ -76,6 +76,6 @@ fn a_namespace_is_accepted_everywhere_and_narrows_only_explain() {
             home.run(&format!("{command} --demo")).stdout
         );
     }
-    home.run("plan --help").says("the whole cluster is still read");
+    home.run("plan --help").says("the whole cluster is still judged");
     home.run("-n data explain postgres --demo").exits(0).says("data/postgres");
 }

@@ -120,7 +120,7 @@ fn a_sweep_puts_the_worst_first_and_names_the_cheapest_gain() {
     let by_zone = sweep("");
     assert_eq!(each(&by_zone["scenarios"], "name")[..2], ["zone rack-a", "cp-1"]);
     assert_eq!((by_zone["scenarios"].as_array().unwrap().len(), by_zone["scenarios"][0].get("pods")), (10, None));
-    assert_eq!(by_zone["cheapestGain"], "a second replica of kube-system/coredns, away from cp-1");
+    assert_eq!(by_zone["cheapestGain"], "a replica of data/postgres away from cp-2, without which it stays down");
     assert_eq!(sweep("--by kubernetes.io/os")["scenarios"][0]["name"], "kubernetes.io/os=linux");
 }
 

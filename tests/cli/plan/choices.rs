@@ -107,9 +107,9 @@ fn names_that_match_nothing_or_too_much_are_errors() {
 #[test]
 fn the_suggested_command_is_safe_and_accepting_changes_nothing() {
     let home = Home::new();
-    let text = home.run("plan --demo --exit-code").exits(1).stdout;
-    let suggested = text.lines().last().unwrap().trim().strip_prefix("quarterdeck ").unwrap();
-    home.run(&format!("{suggested} --exit-code")).exits(0).says("SAFE");
+    let safe_with = home.run("plan --demo --exit-code -o json").exits(1).json()["safeWith"].take();
+    let flags: Vec<String> = serde_json::from_value(safe_with).unwrap();
+    home.run(&format!("plan --demo --exit-code {}", flags.join(" "))).exits(0).says("SAFE");
 
     let accepted = plan(&demo(), "--accept data/postgres,data/nightly-dump,library/search,ingress/nginx-ingress");
     assert_eq!((&accepted["safe"], each(&accepted["steps"], "action")), (&json!(true), vec!["taint".to_owned(); 3]));

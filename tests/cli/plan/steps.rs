@@ -130,7 +130,7 @@ fn a_move_that_an_earlier_run_began_is_waited_for_after_the_taints_unless_it_is_
         .patched("Pod", "db-1", unready)
         .with(journal);
     assert_eq!(steps(&plan(&sketch, "--move")), ["taint cp-1", "evict db", "restart web"]);
-    let told = run_on(&sketch, "plan --move").exits(0).says("1. taint cp-1").says("2. wait for StatefulSet app/db");
+    let told = run_on(&sketch, "plan --move -v").exits(0).says("1. taint cp-1").says("2. wait for StatefulSet app/db");
     told.says("pod app/db-1 on worker-1 is not ready").says("--skip app/db goes on without it");
     assert_eq!(plan(&sketch, "")["unfinished"], json!([]));
 

@@ -55,7 +55,7 @@ fn the_drain_that_is_stuck_comes_first_with_its_cure() {
     let section = between(&page, "id=\"drains\"", "</section>");
     assert!(section.contains("The upgrade is stuck at step 3, cp-3"));
     let first = between(section, "<tbody>", "</tr>");
-    assert!(["STUCK", "cp-3", "library/loans", "--replicas=2"].iter().all(|words| first.contains(words)), "{first}");
+    assert!(["stuck", "cp-3", "library/loans", "--replicas=2"].iter().all(|words| first.contains(words)), "{first}");
 }
 
 #[test]
@@ -67,15 +67,14 @@ fn each_pod_is_drawn_where_it_is_and_where_it_will_be() {
         .with(pod("shop/shell").on(&["cp-1"]));
     let page = run_on(&sketch, "report").exits(0).stdout;
     let [today, after] = ["<h3>Today", "<h3>After isolation"].map(|title| between(&page, title, "</figure>"));
-    let (stranded, moves) = ("Deployment shop/pinned: finds no node", "Deployment shop/api: moves");
-    let (removed, stays) =
-        ("DaemonSet shop/agent: goes, and is not replaced", "Pod shop/shell: stays on the control plane");
+    let (stranded, moves) = ("Deployment shop/pinned: breaks", "Deployment shop/api: moves");
+    let (removed, stays) = ("DaemonSet shop/agent: shrinks", "Pod shop/shell: stays");
     assert_eq!(pods(today, "<b>cp-1</b>"), [stranded, removed, moves, stays]);
     assert_eq!(pods(today, "<b>worker-1</b>").len(), 1);
-    assert!(!today.contains("Pending"));
+    assert!(!today.contains("With no node"));
     assert_eq!(pods(after, "<b>cp-1</b>"), [stays]);
     assert_eq!(pods(after, "<b>worker-1</b>")[0], moves);
-    assert_eq!(pods(after, "Pending, with no node"), [stranded]);
+    assert_eq!(pods(after, "With no node"), ["Deployment shop/pinned: does not come back"]);
 }
 
 #[test]
@@ -87,7 +86,7 @@ fn the_matrix_tells_what_stays_down_from_what_comes_back() {
     let page = run_on(&sketch, "report").exits(0).stdout;
     let row = between(&page, "<b class=\"lost\">worker-1</b>", "</summary>");
     let cell = |name: &str| between(between(row, name, "</span></span>"), "\"signed\">", "<");
-    assert_eq!(["shop/pinned", "shop/single", "shop/pair"].map(cell), ["down", "6 min gap", "stays up"]);
+    assert_eq!(["shop/pinned", "shop/single", "shop/pair"].map(cell), ["down", "gap: 6 min", "stays up"]);
 }
 
 #[test]
@@ -117,7 +116,7 @@ fn five_thousand_nodes_give_a_small_page_that_says_what_it_leaves_out() {
     let application = |name: &String| deployment(&format!("shop/on-{name}")).on(&["node-0", name]);
     let applications: Vec<_> = names[4900..].iter().map(application).collect();
     let sketch = Sketch::default().with(nodes.collect::<Vec<_>>()).with(applications);
-    let ran = run_on(&sketch, "report").exits(0).says("the worst 20 of 5003 outages").says("40 more are not shown");
+    let ran = run_on(&sketch, "report").exits(0).says("the worst 20 of 5003 outages").says("Also moves:");
     assert!(ran.stdout.len() < 300_000, "{} bytes", ran.stdout.len());
 
     let today = between(&ran.stdout, "<h3>Today", "</figure>");

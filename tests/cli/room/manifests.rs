@@ -105,13 +105,11 @@ fn a_broken_manifest_is_an_error_with_its_place() {
 
 /// A snapshot keeps no image, and must still tell a new one from the old.
 #[test]
-fn the_manuals_example_for_ci_runs_against_a_snapshot() {
-    let page = include_str!("../../../docs/fit.md");
-    let script = page.split("```").find_map(|block| block.strip_prefix("sh\n# In CI")).unwrap();
+fn a_new_image_is_a_rollout_against_a_snapshot() {
     let (home, web) = (Home::new(), super::surging("web", "3", &["worker-1"]));
     home.write("dump.json", closed(1).with(web.clone()).json());
     home.run("snapshot -f dump.json --out cluster.json.gz").exits(0);
-    let line = script.lines().find_map(|line| line.strip_prefix("quarterdeck ")?.split(" > ").next()).unwrap();
+    let line = "fit manifests/ -f cluster.json.gz --exit-code -o sarif";
     home.write("manifests/web.yaml", manifest(web.clone()).to_string());
     home.run(line).exits(0);
     home.write("manifests/web.yaml", manifest(web.container(json!({"image": "example.com/web:2"}))).to_string());

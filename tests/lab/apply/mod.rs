@@ -6,4 +6,5 @@ mod faults;
 mod moves;
 mod nodes;
 mod others;
+mod tutorial;
 mod undo;

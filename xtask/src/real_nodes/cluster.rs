@@ -112,10 +112,10 @@ impl Cluster {
         Ok(serde_json::from_slice(&output.with_context(|| format!("quarterdeck {arguments}"))?)?)
     }
 
-    /// The JoinConfiguration that `export` gives for this cluster.
-    pub fn exported_join(&self) -> Result<Value> {
+    /// One YAML file of what `export` gives for this cluster.
+    pub fn exported(&self, distribution: &str, file: &str) -> Result<Value> {
         let mut command = Command::new(self.layout.quarterdeck());
-        Ok(serde_saphyr::from_str(&support::text_of(command.args(["export", "--only", "kubeadm-join.yaml"]))?)?)
+        Ok(serde_saphyr::from_str(&support::text_of(command.args(["export", "--for", distribution, "--only", file]))?)?)
     }
 }
 

@@ -87,7 +87,7 @@ impl Node {
 
     /// The cable goes first, so that no peer is told that its connection has closed.
     pub fn power_off(&mut self) -> Result<()> {
-        let mut power = self.power.take().with_context(|| format!("{} is off", self.name))?;
+        let Some(mut power) = self.power.take() else { return Ok(()) };
         ip(&format!("link del {}", self.name))?;
         power.kill()?;
         power.wait()?;

@@ -87,7 +87,7 @@ fn judge(survey: &Survey, policy: &Policy, journal: &Journal) -> Result<Verdict,
     };
     let to_change = control_plane(survey).filter(|node| !node.spec.taints.contains(&taint) || lacks_a_new_label(node));
     let nodes: Vec<_> = to_change.map(|node| node.name().clone()).collect();
-    let objection = match objection(survey, &plan, &taint) {
+    let objection = match objection(survey, policy, &plan, &taint) {
         None => objection_without_withheld_labels(survey, policy, &taint)?,
         found => found,
     };
@@ -108,13 +108,13 @@ fn judge(survey: &Survey, policy: &Policy, journal: &Journal) -> Result<Verdict,
     Ok(verdict)
 }
 
-fn objection(survey: &Survey, plan: &Plan, taint: &Taint) -> Option<(Reason, String)> {
+fn objection(survey: &Survey, policy: &Policy, plan: &Plan, taint: &Taint) -> Option<(Reason, String)> {
     let cluster = survey.cluster;
     if let Some(blocker) = plan.blockers.iter().find(|blocker| blocker.code == BlockerCode::NoWorker) {
         return Some((Reason::NoWorker, blocker.message.clone()));
     }
     let is_on_offer = |it: &ObjectRef| plan.workloads.iter().any(|each| each.fix.is_some() && each.workload == *it);
-    let named = survey.choices.fixes.iter().filter_map(|choice| choice.workload.find(cluster).ok());
+    let named = policy.choices_in(cluster).fixes.into_iter().filter_map(|choice| choice.workload.find(cluster).ok());
     let unmade: Vec<_> = named.map(|id| ObjectRef::from(&cluster[id])).filter(is_on_offer).collect();
     if !unmade.is_empty() {
         let why = format!(
@@ -144,7 +144,7 @@ fn objection_without_withheld_labels(
     let labels = harmless.fold(Labels::default(), |labels, (key, value)| labels.with(key, value));
     let reduced = Policy { taint: Some(taint.clone()), labels, ..survey.policy.clone() };
     let survey = Survey::new(survey.cluster, &reduced);
-    Ok(objection(&survey, &plan::plan(&survey, &Request::default())?, taint))
+    Ok(objection(&survey, policy, &plan::plan(&survey, &Request::default())?, taint))
 }
 
 fn blockers(plan: &Plan) -> String {

@@ -23,7 +23,7 @@ fn objects(sketch: Sketch) -> Sketch {
 
 fn a_stuck_move_is_predicted_named_and_skipped(bench: &Bench) -> Result<()> {
     let line = |flags: &str| apply("stuck", &format!("--accept stuck/budgeted {flags}"));
-    let plan = |flags: &str| bench.run(&format!("plan --move {} --accept stuck/budgeted {flags}", choices("stuck")));
+    let plan = |flags: &str| bench.run(&format!("plan -v --move {} --accept stuck/budgeted {flags}", choices("stuck")));
     plan("").exits(0).says("stuck/budgeted disruption budget budgeted allows no eviction");
     bench.run(&line("--timeout 6s")).exits(2).says("waiting for Deployment stuck/a").says("add --skip stuck/a");
 

@@ -50,7 +50,7 @@ pub fn run(cluster: &mut Cluster, table: &mut Table) -> Result<()> {
 
 /// Afterwards, a watch replays every version of the Node from its first.
 fn join(cluster: &mut Cluster, table: &mut Table) -> Result<()> {
-    let exported = cluster.exported_join()?;
+    let exported = cluster.exported("kubeadm", "kubeadm-join.yaml")?;
     let before = cluster.api.get("/api/v1/nodes")?;
     kubeadm::join(cluster.add_node(LATECOMER)?, exported)?;
     cluster.settle()?;

@@ -1,10 +1,11 @@
 //! Whether the exported kubelet flags keep an API server answering while a pod beside it leaks memory.
 
 use std::fs;
+use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Table, items, while_measuring};
@@ -13,42 +14,97 @@ use crate::real_nodes::cluster::Cluster;
 use crate::real_nodes::guest::{EXTRA_FLAGS, LEAK_MEBIBYTES_A_SECOND};
 use crate::real_nodes::images::APPLICATION;
 use crate::real_nodes::workloads::{self, NAMESPACE, PODS};
+use crate::{programs, support};
 
 const NODE: &str = "cp-3";
 const STALL: Duration = Duration::from_secs(1);
-const FINDING: &str = "eviction-threshold-too-low";
+const COMPONENTS: [&str; 2] = ["etcd", "kube-apiserver"];
+
+/// One way to run the API server and etcd.
+struct Hosting {
+    name: &'static str,
+    /// One that runs them so, whose export and findings apply.
+    distribution: &'static str,
+    finding: &'static str,
+    /// The kubelet's flags in that export, as `name=value`.
+    exported: Vec<String>,
+    /// Empty for static pods.
+    command_lines: Vec<Vec<String>>,
+}
 
 pub fn run(cluster: &mut Cluster, table: &mut Table) -> Result<()> {
     workloads::clear(cluster)?;
-    let exported = cluster.exported_join()?;
-    let flags = items(&exported["nodeRegistration"]["kubeletExtraArgs"]).iter();
-    let flags: String = flags.map(|it| format!("--{}={}\n", text(&it["name"]), text(&it["value"]))).collect();
-    for (how, flags) in [("without", ""), ("with", flags.as_str())] {
-        // After a boot, the pages of the node's programs count against its own memory, as on a real one.
-        fs::write(cluster.node(NODE)?.home.join(EXTRA_FLAGS), flags)?;
-        cluster.node(NODE)?.power_off()?;
-        cluster.power_on(NODE)?;
-        let api = cluster.api_of(NODE, Duration::from_secs(60))?;
-        cluster.until("its API server to be ready", |_| api.get("/readyz").map(|_| true))?;
-        cluster.settle()?;
-        // A server that has just started is slow for reasons of its own.
-        sleep(Duration::from_secs(15));
+    let join = cluster.exported("kubeadm", "kubeadm-join.yaml")?;
+    let flags = items(&join["nodeRegistration"]["kubeletExtraArgs"]).iter();
+    let static_pods = Hosting {
+        name: "static pods",
+        distribution: "kubeadm",
+        finding: "eviction-threshold-too-low",
+        exported: flags.map(|it| format!("{}={}", text(&it["name"]), text(&it["value"]))).collect(),
+        command_lines: Vec::new(),
+    };
+    let host_processes = Hosting {
+        name: "host processes",
+        distribution: "k3s",
+        finding: "too-little-reserved",
+        exported: serde_json::from_value(cluster.exported("k3s", "config.yaml")?["kubelet-arg"].take())?,
+        command_lines: COMPONENTS.iter().map(|name| copy_to_the_host(cluster, name)).collect::<Result<_>>()?,
+    };
+    [false, true].into_iter().try_for_each(|is_exported| play(cluster, table, &static_pods, is_exported))?;
 
-        let checked = cluster.quarterdeck("check --fail-on never")?;
-        let is_reported = items(&checked["findings"])
-            .iter()
-            .any(|it| it["code"] == FINDING && items(&it["objects"]).iter().any(|node| node["name"] == NODE));
-        let (end, slowest) = while_measuring(|| leak(cluster), |goes_on| slowest_answer(&api, goes_on))?;
-        let what = format!("{LEAK_MEBIBYTES_A_SECOND} MiB/s on {NODE}, {how} our export");
-        let predicted = if is_reported { format!("stalls: {FINDING}") } else { "answers within 1 s".to_owned() };
-        let observed = format!("slowest answer {:.2} s; the pod was {end}", slowest.as_secs_f64());
-        table.row(&what, predicted, observed, is_reported == flags.is_empty() && is_reported == (slowest >= STALL));
-        cluster.until("the pod to go", |api| api.delete(&format!("{PODS}/leak")).map(|_| true))?;
-        cluster.settle()?;
-    }
-    // The kubelet keeps its taint for five minutes after the pressure has gone, unless it starts again.
+    let home = cluster.node(NODE)?.home.clone();
+    let manifests = COMPONENTS.map(|name| format!("{name}.yaml"));
+    let places = manifests.map(|file| (home.join("etc/kubernetes/manifests").join(&file), home.join(file)));
     cluster.node(NODE)?.power_off()?;
+    places.iter().try_for_each(|(own, aside)| fs::rename(own, aside))?;
+    [false, true].into_iter().try_for_each(|is_exported| play(cluster, table, &host_processes, is_exported))?;
+
+    cluster.node(NODE)?.power_off()?;
+    places.iter().try_for_each(|(own, aside)| fs::rename(aside, own))?;
+    fs::remove_file(home.join(EXTRA_FLAGS))?;
     cluster.power_on(NODE)
+}
+
+/// Puts the program on the node's own disk, and returns the command line of its static pod.
+fn copy_to_the_host(cluster: &mut Cluster, name: &str) -> Result<Vec<String>> {
+    let mut pod = cluster.api.get(&format!("/api/v1/namespaces/kube-system/pods/{name}-{NODE}"))?;
+    let mut line: Vec<String> = serde_json::from_value(pod["spec"]["containers"][0]["command"].take())?;
+    line[0] = format!("/var/lib/{name}-program");
+    let program = programs::on_path(name).with_context(|| format!("{name} is missing"))?;
+    support::output(cluster.node(NODE)?.command("cp")?.arg(program).arg(&line[0]))?;
+    Ok(line)
+}
+
+fn play(cluster: &mut Cluster, table: &mut Table, hosting: &Hosting, is_exported: bool) -> Result<()> {
+    let flags: String = hosting.exported.iter().filter(|_| is_exported).map(|flag| format!("--{flag}\n")).collect();
+    // After a boot, the pages of the node's programs count against its own memory, as on a real one.
+    let node = cluster.node(NODE)?;
+    fs::write(node.home.join(EXTRA_FLAGS), flags)?;
+    node.power_off()?;
+    cluster.power_on(NODE)?;
+    let node = cluster.node(NODE)?;
+    let start = |line: &Vec<String>| {
+        Ok(node.command(&line[0])?.args(&line[1..]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
+    };
+    // They end with the node's power.
+    let _processes = hosting.command_lines.iter().map(start).collect::<Result<Vec<Child>>>()?;
+    let api = cluster.api_of(NODE, Duration::from_secs(60))?;
+    cluster.until("its API server to be ready", |_| api.get("/readyz").map(|_| true))?;
+    // A server that has just started is slow for reasons of its own.
+    sleep(Duration::from_secs(20));
+
+    let checked = cluster.quarterdeck(&format!("check --fail-on never --distribution {}", hosting.distribution))?;
+    let is_reported = items(&checked["findings"])
+        .iter()
+        .any(|it| it["code"] == hosting.finding && items(&it["objects"]).iter().any(|node| node["name"] == NODE));
+    let (end, slowest) = while_measuring(|| leak(cluster), |goes_on| slowest_answer(&api, goes_on))?;
+    let how = if is_exported { "with" } else { "without" };
+    let what = format!("{LEAK_MEBIBYTES_A_SECOND} MiB/s beside {}, {how} our export", hosting.name);
+    let predicted = if is_reported { format!("stalls: {}", hosting.finding) } else { "answers within 1 s".to_owned() };
+    let observed = format!("slowest answer {:.2} s; the pod was {end}", slowest.as_secs_f64());
+    table.row(&what, predicted, observed, is_reported != is_exported && is_reported == (slowest >= STALL));
+    cluster.until("the pod to go", |api| api.delete(&format!("{PODS}/leak")).map(|_| true))?;
+    workloads::clear(cluster)
 }
 
 /// Runs a pod with no limit until something ends it, and says what did.

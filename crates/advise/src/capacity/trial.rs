@@ -40,7 +40,7 @@ impl Trial {
     /// With `lasting`, it stops at the first trouble beyond those.
     pub fn troubles(&self, survey: &Survey, goal: GoalName, lasting: Option<&Troubles>) -> Troubles {
         let is_decided = |troubles: &Troubles| {
-            lasting.is_some_and(|lasting| troubles.iter().any(|(&id, it)| !is_excused(lasting, id, it.pods)))
+            lasting.is_some_and(|lasting| troubles.iter().any(|(&id, it)| !is_excused(lasting, id, it)))
         };
         self.isolate(survey, |context, isolated| {
             let (short, mut troubles) = (room::without_a_place(isolated), Troubles::new());
@@ -132,11 +132,18 @@ fn losses(world: &World, goal: GoalName) -> Vec<(String, NodeSet)> {
 /// Keeps the worst of each workload. `when` starts the reason.
 fn note(troubles: &mut Troubles, world: &World, shortages: &Shortages, when: &str) {
     for (&id, (pods, stuck)) in shortages {
-        if !is_excused(troubles, id, *pods) {
+        if troubles.get(&id).is_none_or(|it| it.pods < *pods) {
             let reason = format!("{when}{}: {}", causes::stuck_pods(stuck, *pods), causes::why_stuck(world, stuck));
-            troubles.insert(id, Trouble { pods: *pods, reason, limits: limits(&stuck.cause) });
+            let limits = limits(&stuck.cause);
+            let is_zone_skew = limits == ["spread"] && !is_skewed_by_host(&stuck.cause);
+            troubles.insert(id, Trouble { pods: *pods, reason, limits, is_zone_skew });
         }
     }
+}
+
+fn is_skewed_by_host(cause: &Cause) -> bool {
+    let Cause::Unschedulable(obstacles) = cause else { return false };
+    obstacles.iter().any(|(it, _)| matches!(it, Reason::Skew { key, .. } if key == keys::HOSTNAME))
 }
 
 fn limits(cause: &Cause) -> Vec<Text> {

@@ -30,6 +30,8 @@ pub(crate) struct Trouble {
     pub reason: String,
     /// What they run out of, as `capacity` names it.
     pub limits: Vec<Text>,
+    /// Only a spread over zones keeps them out. How many they are then depends on where the pods stood, not on room.
+    pub is_zone_skew: bool,
 }
 
 pub(crate) type Troubles = BTreeMap<WorkloadId, Trouble>;
@@ -71,8 +73,8 @@ pub(crate) struct Search<'s> {
 }
 
 /// Whether more workers would leave as much.
-pub(crate) fn is_excused(lasting: &Troubles, id: WorkloadId, pods: usize) -> bool {
-    lasting.get(&id).is_some_and(|it| pods <= it.pods)
+pub(crate) fn is_excused(lasting: &Troubles, id: WorkloadId, trouble: &Trouble) -> bool {
+    lasting.get(&id).is_some_and(|it| trouble.pods <= it.pods || (trouble.is_zone_skew && it.is_zone_skew))
 }
 
 impl Addition {
@@ -187,7 +189,7 @@ impl<'s> Search<'s> {
         trial: impl Fn(&Survey, Option<&Troubles>) -> Troubles,
     ) -> Option<(MoreWorkers, Addition)> {
         let Need { addition, lasting, .. } = self.fewest(&Addition::default(), troubles.clone(), trial);
-        let cured = troubles.iter().filter(|&(&id, it)| !is_excused(&lasting, id, it.pods));
+        let cured = troubles.iter().filter(|&(&id, it)| !is_excused(&lasting, id, it));
         let cures = cured.map(|(&id, _)| (&self.survey.cluster[id]).into()).collect_vec();
         let advice = || MoreWorkers {
             count: addition.total(),
@@ -241,7 +243,7 @@ impl<'s> Search<'s> {
         let mut tried = BTreeMap::from([(best.clone(), lasting.clone()), (start.clone(), troubles.clone())]);
         let mut is_enough = |addition: &Addition| {
             let play = || self.with(addition, |survey| trial(survey, Some(lasting)));
-            tried.entry(addition.clone()).or_insert_with(play).iter().all(|(&id, it)| is_excused(lasting, id, it.pods))
+            tried.entry(addition.clone()).or_insert_with(play).iter().all(|(&id, it)| is_excused(lasting, id, it))
         };
         if is_enough(start) {
             best = start.clone();
@@ -250,11 +252,10 @@ impl<'s> Search<'s> {
         for pool in (0..self.pools.len()).rev() {
             let least = start.total_of(pool);
             if best.total_of(pool) > least {
-                let guess = least + self.estimate(pool, troubles, lasting);
-                best = self.shrink(best, pool, (least, guess), &mut is_enough);
+                best = self.shrink(best, pool, least, &mut is_enough);
             }
         }
-        let is_beyond = |(id, it): &(WorkloadId, Trouble)| !is_excused(lasting, *id, it.pods);
+        let is_beyond = |(id, it): &(WorkloadId, Trouble)| !is_excused(lasting, *id, it);
         let one_fewer = tried.iter().filter(|(addition, _)| addition.total() + 1 == best.total());
         let just_short = one_fewer.flat_map(|(_, troubles)| troubles.clone()).filter(is_beyond).collect();
         Need { lasting: tried.remove(&best).unwrap_or_default(), addition: best, just_short }
@@ -265,13 +266,14 @@ impl<'s> Search<'s> {
         &self,
         mut best: Addition,
         pool: usize,
-        (least, guess): (usize, usize),
+        least: usize,
         is_enough: &mut impl FnMut(&Addition) -> bool,
     ) -> Addition {
         let (cluster, own) = (self.survey.cluster, &self.pools[pool]);
         let zones = own.possible_zones(cluster);
         let even = |count| best.with_pool(pool, own.spread(cluster, &zones, count));
-        let count = lowest(least, best.total_of(pool), guess, |count| is_enough(&even(count)));
+        // From below, since a trial with too few workers stops early, and one with enough is played to its end.
+        let count = lowest(least, best.total_of(pool), least + 1, |count| is_enough(&even(count)));
         if count < best.total_of(pool) {
             best = even(count);
             if !self.tries_zones {
@@ -318,12 +320,6 @@ impl<'s> Search<'s> {
             plenty = plenty.with_pool(pool, zones.into_iter().map(|zone| (zone, each)));
         }
         plenty
-    }
-
-    fn estimate(&self, pool: usize, troubles: &Troubles, lasting: &Troubles) -> usize {
-        let mut curable = troubles.clone();
-        curable.retain(|&id, it| !is_excused(lasting, id, it.pods));
-        self.pods_by_pool(&curable).get(&pool).map_or(0, |pods| self.nodes_for(pool, pods))
     }
 
     /// How many workers of a pool these pods would fill.
@@ -430,6 +426,19 @@ fn lowest(mut least: usize, mut most: usize, guess: usize, mut is_enough: impl F
 
 #[cfg(test)]
 mod tests {
+    use super::{Trouble, Troubles, is_excused};
+
+    #[test]
+    fn a_zone_skew_that_workers_do_not_cure_asks_for_none_however_many_pods_it_holds() {
+        let cluster = sketch::Sketch::with_nodes(1, 1).with(sketch::deployment("a/web")).cluster();
+        let id = cluster.workload_ids().next().unwrap();
+        let trouble = |pods, is_zone_skew| Trouble { pods, is_zone_skew, ..Trouble::default() };
+        let lasting = Troubles::from([(id, trouble(20, true))]);
+        assert!(is_excused(&lasting, id, &trouble(21, true)));
+        assert!(!is_excused(&lasting, id, &trouble(21, false)));
+        assert!(!is_excused(&Troubles::new(), id, &trouble(1, true)));
+    }
+
     #[test]
     fn the_lowest_number_is_found_from_any_guess_and_the_one_below_it_is_tried() {
         for (answer, guess) in itertools::iproduct!(0..=20, 0..25) {

@@ -19,11 +19,11 @@ pub(crate) fn for_pending_pods(
 ) -> Option<MoreWorkers> {
     let short = pending.iter().filter(|(_, it)| it.lacks_room).cloned().collect();
     let short = Some(worst(survey, short)).filter(|it| !it.is_empty())?;
-    let (search, troubles) = (Some(Search::new(survey)).filter(|it| it.could_help(&short))?, worst(survey, pending));
     if survey.cluster.pods.len() > MOST_PODS {
         notes.push("quarterdeck capacity says whether more workers would give the Pending pods a node.".to_owned());
         return None;
     }
+    let (search, troubles) = (Some(Search::new(survey)).filter(|it| it.could_help(&short))?, worst(survey, pending));
     let trial =
         |grown: &Survey, _: Option<&Troubles>| trial(grown).map_or_else(|| troubles.clone(), |it| worst(survey, it));
     search.advice(troubles.clone(), trial).map(|(advice, _)| advice)

@@ -176,8 +176,11 @@ impl<'r, 'm> Run<'r, 'm> {
     }
 
     fn replace(&mut self, pod: PodRef, was: State, removal: Removal) -> Option<&mut Waiting> {
-        if let Some(id) =
-            self.world.id_of(pod).filter(|_| self.world.state(pod) == State::Terminating || was != State::Ready)
+        // Only a pod of a node that is dead today has a successor waiting. Looking for every other would be quadratic.
+        let cluster = self.world.model.cluster;
+        let is_on_a_dead_node = |&id: &_| cluster.node_of(id).is_some_and(|node| !cluster[node].is_ready());
+        if let Some(id) = self.world.id_of(pod).filter(is_on_a_dead_node)
+            && (self.world.state(pod) == State::Terminating || was != State::Ready)
         {
             self.waiting.wanted.retain(|it| it.takes_over_from != Some(id));
         }

@@ -20,6 +20,7 @@ mod volume_restrictions;
 mod volume_zone;
 
 use cluster::{NodeId, NodeSet};
+use itertools::Itertools;
 
 pub use claims::{class_of_new_claim, pinning_volumes};
 pub(crate) use pod_topology_spread::selector_of;
@@ -189,9 +190,9 @@ pub fn obstacles(world: &World, template: &PodToSchedule, among: &NodeSet) -> Ve
         found.extend(nodes.iter().next().map(|node| (reason, node)));
         unexplained.remove_all(&nodes);
     }
-    for node in unexplained.iter().take(super::SAMPLE) {
-        found.extend(prepared.objections(world, template, node).into_iter().map(|reason| (reason, node)));
-    }
+    let objections = |node| prepared.objections(world, template, node).into_iter().map(move |reason| (reason, node));
+    let sampled = unexplained.iter().take(super::SAMPLE).flat_map(objections);
+    found.extend(sampled.unique_by(|(reason, _)| reason.kind()));
     found
 }
 

@@ -94,6 +94,16 @@ pub enum Filter {
 }
 
 impl Reason {
+    /// The same for reasons that differ only by the node that gives them.
+    pub(super) fn kind(&self) -> (std::mem::Discriminant<Self>, Text) {
+        let subject = match self {
+            Self::Insufficient { resource, .. } => resource.clone(),
+            Self::Skew { key, .. } | Self::AntiAffinity { key, .. } | Self::Repelled { key, .. } => key.clone(),
+            _ => Text::default(),
+        };
+        (std::mem::discriminant(self), subject)
+    }
+
     pub fn filter(&self) -> Filter {
         match self {
             Self::Cordoned => Filter::NodeUnschedulable,

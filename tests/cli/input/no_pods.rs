@@ -25,12 +25,13 @@ fn refused_pods_are_not_taken_for_none() {
         ("explain shop/web --exit-code", "FITS"),
         ("outage --exit-code", "SURVIVES"),
         ("outage --node worker-1 --exit-code", "No workload loses"),
-        ("plan --exit-code", "SAFE: node-role"),
     ] {
         run("kindsRead", line).exits(0).says(all_clear);
         let ran = run("kindsRefused", line).exits(1).says("the server refused to list pods");
         assert!(!ran.stdout.contains(all_clear), "{line}: {}", ran.stdout);
     }
+    assert!(run("kindsRead", "plan --exit-code").exits(0).stdout.starts_with("SAFE"));
+    run("kindsRefused", "plan --exit-code").exits(1).says("NOT SAFE").says("the server refused to list pods");
     run("kindsRefused", "check --fail-on warning").exits(1).says("[pods-not-read]");
     let page = run("kindsRefused", "report").exits(0).says("Cannot tell which workloads are hurt").stdout;
     assert!(!page.contains("No workload is hurt"));

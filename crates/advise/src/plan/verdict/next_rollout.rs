@@ -3,7 +3,7 @@
 use cluster::{PodId, WorkloadId, WorkloadType};
 use simulate::scenario::next_rollout::{Moment, NextRollout, RolloutSearch, Stall, has_a_rollout};
 use simulate::scenario::starts_alone;
-use simulate::{Cause, PodToSchedule, Stuck, withstands};
+use simulate::{Cause, PodToSchedule, Slot, Stuck, withstands};
 
 use super::{Case, Judge, Verdict};
 use crate::plan::{Outcome, When};
@@ -59,8 +59,10 @@ impl Judge<'_, '_> {
             return verdict.find(Outcome::Unknown, when, explain::doubt(doubt));
         }
         if let Some(Stall { moment, is_certain, pod }) = &next.stall {
-            let (cause, is_certain) = (self.why_stuck(pod), *is_certain && pod.cause.is_certain());
+            let waits_for_a_node = self.is_held_on_a_dead_node(pod);
+            let (cause, is_certain) = (self.why_stuck(pod), *is_certain && pod.cause.is_certain() && !waits_for_a_node);
             let condition = match moment {
+                _ if waits_for_a_node => "unless its node comes back, ",
                 Moment::AtOnce => "while the other pods are still in place, ",
                 Moment::Drained if is_certain => "",
                 Moment::Drained => "in some orders of scheduling, ",
@@ -99,6 +101,14 @@ impl Judge<'_, '_> {
             let cause = causes::word(&self.isolated.world, case.id, &Cause::SearchCutShort);
             verdict.find(Outcome::Unknown, when, format!("at risk: {cause}"));
         }
+    }
+
+    /// A StatefulSet makes no successor until the old pod is gone, which most often means that its node is back.
+    fn is_held_on_a_dead_node(&self, stuck: &Stuck) -> bool {
+        let cluster = self.context.survey.cluster;
+        let Slot::Like(pod) = stuck.template.slot else { return false };
+        cluster[stuck.template.workload].r#type == WorkloadType::StatefulSet
+            && cluster.node_of(pod).is_some_and(|node| !cluster[node].is_ready())
     }
 
     /// A rollout that stalls first never gets to some pods, which can still be restarted one by one.

@@ -58,6 +58,13 @@ fn host_ports_clash_by_protocol_and_address() {
 }
 
 #[test]
+fn the_ports_of_several_containers_take_none_of_the_node() {
+    let two = json!({"containers": [{"name": "a", "ports": [{"containerPort": 80}]}, {"name": "b"}]});
+    let sketch = Sketch::with_nodes(0, 1).with(pod("app/old").on(&["worker-1"]).pod_spec(two.clone()));
+    assert_eq!(refusals(sketch, new().pod_spec(two)), [""]);
+}
+
+#[test]
 fn a_tainted_node_stays_a_spread_domain_unless_taints_are_honoured() {
     let sketch = Sketch::with_nodes(1, 1)
         .tainted("cp", &["a:NoSchedule"])

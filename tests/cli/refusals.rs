@@ -34,6 +34,16 @@ fn plugins(sketch: &Sketch, target: &str) -> Vec<String> {
 const NONE: [&str; 0] = [];
 
 #[test]
+fn the_baseline_forbids_a_host_port_and_no_other() {
+    let with = |port: Value| {
+        let containers = json!({"containers": [{"name": "a", "ports": [port]}, {"name": "b"}]});
+        plugins(&enforcing("baseline").with(db().pod_spec(containers)), "shop/db")
+    };
+    assert_eq!(with(json!({"containerPort": 80})), NONE);
+    assert_eq!(with(json!({"containerPort": 80, "hostPort": 80})), ["PodSecurity"]);
+}
+
+#[test]
 fn a_full_quota_refuses_a_surge_pod_and_not_a_replacement() {
     let full = cluster().with(quota("shop/team", json!({"requests.cpu": "1"})));
     let sketch = full.clone().with(web());

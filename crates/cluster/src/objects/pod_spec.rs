@@ -188,7 +188,7 @@ impl PodSpec {
     }
 
     pub fn host_ports(&self) -> impl Iterator<Item = &ContainerPort> {
-        self.lasting_containers().flat_map(|container| &container.ports).filter(|port| port.host_port > 0)
+        self.lasting_containers().flat_map(Container::host_ports)
     }
 
     pub fn claim_names(&self) -> impl Iterator<Item = &Text> {
@@ -239,6 +239,10 @@ impl PodSpec {
 }
 
 impl Container {
+    pub fn host_ports(&self) -> impl Iterator<Item = &ContainerPort> {
+        self.ports.iter().filter(|port| port.host_port > 0)
+    }
+
     pub fn is_kube_vip(&self) -> bool {
         self.name == "kube-vip" || self.image.starts_with("kube-vip")
     }

@@ -172,6 +172,7 @@ impl Crowd<'_> {
         let mut spec = json!({"containers": [sized("main")]});
         if dice.chance(20) {
             push(&mut spec["containers"], sized("second"));
+            spec["containers"][1]["ports"] = json!([{"containerPort": 9090}]);
         }
         for number in 0..dice.pick(&[0, 0, 0, 0, 1, 2, 3]) {
             let mut first = sized(&format!("init-{number}"));

@@ -164,7 +164,7 @@ impl<'a> Checks<'a> {
         );
         let host_paths = spec.volumes.iter().filter(|volume| volume.host_path.is_some());
         self.forbid(Control::HostPathVolumes, host_paths.map(|volume| volume.name.clone()));
-        let ports = spec.all_containers().flat_map(|container| &container.ports);
+        let ports = spec.all_containers().flat_map(|container| container.host_ports());
         self.forbid(Control::HostPorts, ports.map(|port| port.host_port.to_string().into()));
         self.fail_if(Control::HostProbes, self.release >= 34 && spec.all_containers().any(Container::probes_a_host));
         self.fail_if(Control::HostProcess, self.contexts().any(|it| it.windows_options.host_process));

@@ -21,7 +21,9 @@ pub(super) fn check(world: &World, template: &PodToSchedule, node: NodeId, reaso
 
 fn ports<'a>(world: &World, spec: &'a PodSpec) -> impl Iterator<Item = &'a ContainerPort> + use<'a> {
     let counts_sidecars = world.model.version >= SIDECAR_PORTS;
-    spec.lasting_containers().filter(move |each| counts_sidecars || !each.is_sidecar()).flat_map(|each| &each.ports)
+    spec.lasting_containers()
+        .filter(move |each| counts_sidecars || !each.is_sidecar())
+        .flat_map(|each| each.host_ports())
 }
 
 fn clash(a: &ContainerPort, b: &ContainerPort) -> bool {

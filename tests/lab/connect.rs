@@ -69,7 +69,7 @@ fn we_connect_where_kubectl_does_and_nowhere_else() -> Result<()> {
 
 fn a_version_1_certificate_is_enough_to_isolate_and_undo(bench: &Bench) -> Result<()> {
     let config = kubeconfig(bench, "signed", "ca", certificate("client-v1", "rsa"));
-    bench.run_with(&config, "plan --move --exit-code").exits(0).says("shop/web");
+    bench.run_with(&config, "plan --move --exit-code -v").exits(0).says("shop/web");
     bench.run_with(&config, &format!("apply --taint {TAINT} --move --yes")).exits(0);
     assert_eq!(bench.taints("cp-1")?, [TAINT]);
     assert!(matches!(&bench.ready_on("shop/web")?[..], [node] if node.starts_with("worker-")));

@@ -70,8 +70,12 @@ impl Cluster {
 
     /// Returns once its kubelet has reported in. Its pods may still be starting.
     pub fn power_on(&mut self, name: &str) -> Result<()> {
-        let path = format!("/api/v1/nodes/{name}");
         self.node(name)?.power_on()?;
+        self.wait_for_its_kubelet(name)
+    }
+
+    pub fn wait_for_its_kubelet(&mut self, name: &str) -> Result<()> {
+        let path = format!("/api/v1/nodes/{name}");
         let boot = support::text_of(self.node(name)?.command("cat")?.arg("/proc/sys/kernel/random/boot_id"))?;
         self.until(&format!("{name} to be back"), |api| {
             let node = api.get(&path)?;

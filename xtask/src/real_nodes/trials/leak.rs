@@ -18,6 +18,8 @@ use crate::{programs, support};
 
 const NODE: &str = "cp-3";
 const STALL: Duration = Duration::from_secs(1);
+/// The kubelet looks at memory every 10 s, so it may catch one leak in time by luck.
+const LEAKS: usize = 3;
 const COMPONENTS: [&str; 2] = ["etcd", "kube-apiserver"];
 
 /// One way to run the API server and etcd.
@@ -72,6 +74,8 @@ fn copy_to_the_host(cluster: &mut Cluster, name: &str) -> Result<Vec<String>> {
     line[0] = format!("/var/lib/{name}-program");
     let program = programs::on_path(name).with_context(|| format!("{name} is missing"))?;
     support::output(cluster.node(NODE)?.command("cp")?.arg(program).arg(&line[0]))?;
+    // Dirty pages would outlast the power-off in the machine's cache, where no leak reaches them.
+    support::output(cluster.node(NODE)?.command("sync")?.arg(&line[0]))?;
     Ok(line)
 }
 
@@ -81,13 +85,14 @@ fn play(cluster: &mut Cluster, table: &mut Table, hosting: &Hosting, is_exported
     let node = cluster.node(NODE)?;
     fs::write(node.home.join(EXTRA_FLAGS), flags)?;
     node.power_off()?;
-    cluster.power_on(NODE)?;
-    let node = cluster.node(NODE)?;
+    node.power_on()?;
     let start = |line: &Vec<String>| {
         Ok(node.command(&line[0])?.args(&line[1..]).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
     };
     // They end with the node's power.
     let _processes = hosting.command_lines.iter().map(start).collect::<Result<Vec<Child>>>()?;
+    // The kubelet reports to the API server of its own node, so that had to start first.
+    cluster.wait_for_its_kubelet(NODE)?;
     let api = cluster.api_of(NODE, Duration::from_secs(60))?;
     cluster.until("its API server to be ready", |_| api.get("/readyz").map(|_| true))?;
     // A server that has just started is slow for reasons of its own.
@@ -97,14 +102,20 @@ fn play(cluster: &mut Cluster, table: &mut Table, hosting: &Hosting, is_exported
     let is_reported = items(&checked["findings"])
         .iter()
         .any(|it| it["code"] == hosting.finding && items(&it["objects"]).iter().any(|node| node["name"] == NODE));
-    let (end, slowest) = while_measuring(|| leak(cluster), |goes_on| slowest_answer(&api, goes_on))?;
+    let (mut ends, mut slowest) = (Vec::new(), Duration::ZERO);
+    while ends.len() < LEAKS && slowest < STALL {
+        let (end, took) = while_measuring(|| leak(cluster), |goes_on| slowest_answer(&api, goes_on))?;
+        ends.push(end);
+        slowest = slowest.max(took);
+        cluster.until("the pod to go", |api| api.delete(&format!("{PODS}/leak")).map(|_| true))?;
+        workloads::clear(cluster)?;
+    }
     let how = if is_exported { "with" } else { "without" };
     let what = format!("{LEAK_MEBIBYTES_A_SECOND} MiB/s beside {}, {how} our export", hosting.name);
     let predicted = if is_reported { format!("stalls: {}", hosting.finding) } else { "answers within 1 s".to_owned() };
-    let observed = format!("slowest answer {:.2} s; the pod was {end}", slowest.as_secs_f64());
+    let observed = format!("slowest answer {:.2} s; the pod was {}", slowest.as_secs_f64(), ends.join(", "));
     table.row(&what, predicted, observed, is_reported != is_exported && is_reported == (slowest >= STALL));
-    cluster.until("the pod to go", |api| api.delete(&format!("{PODS}/leak")).map(|_| true))?;
-    workloads::clear(cluster)
+    Ok(())
 }
 
 /// Runs a pod with no limit until something ends it, and says what did.

@@ -79,6 +79,23 @@ fn quorum_holds_and_capacity_does_not() {
 }
 
 #[test]
+fn a_pod_that_may_not_preempt_can_take_the_room_that_a_lower_one_has_made() {
+    let large = |path, node, spec| deployment(path).on(&[node]).requests("3", "1Gi").pod_spec(spec);
+    let lose_both = |priority: i32| {
+        let nodes = ["a", "b", "c"].map(|name| node(name).size("4", "8Gi"));
+        let sketch = Sketch::default().with(nodes.to_vec()).with(vec![
+            large("app/patient", "a", json!({"priority": priority, "preemptionPolicy": "Never"})),
+            large("app/pushy", "b", json!({"priority": 1000})),
+            large("app/filler", "c", json!({})),
+        ]);
+        let lost = scenario(&sketch, "--node a --node b");
+        [fate(&lost, "patient"), fate(&lost, "pushy")]
+    };
+    assert_eq!(lose_both(2000), ["unknown 1>0>0", "unknown 1>0>0"]);
+    assert_eq!(lose_both(1000), ["down 1>0>0", "recovers 1>0>1"]);
+}
+
+#[test]
 fn a_fail_closed_webhook_blocks_the_pods_that_it_matches_its_own_included() {
     let lose_it = |changes: Value| {
         let mut webhook = json!({

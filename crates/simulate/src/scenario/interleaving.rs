@@ -32,6 +32,8 @@ pub struct Interleaving {
     pub(super) quota_has_resynced: bool,
     /// Each evicted pod is replaced before the next is evicted.
     pub(super) evicts_one_by_one: bool,
+    /// Pending pods of a higher priority, which may not preempt, win the room that a preemptor has made.
+    pub(super) preemptors_wait: bool,
 }
 
 /// The order in which pods that were created together reach the scheduler.
@@ -70,6 +72,7 @@ impl Interleaving {
             quota_has_resynced: number % 3 == 1,
             rolls_gradually: number % 4 >= 2,
             evicts_one_by_one: number % 3 == 2,
+            preemptors_wait: matches!(number % 5, 1 | 3),
         }
     }
 

@@ -2,6 +2,7 @@
 //! `pkg/scheduler/backend/queue/scheduling_queue.go`.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use cluster::{NodeId, WorkloadId};
@@ -89,23 +90,46 @@ fn may_lift_a_rule(world: &World, template: &PodToSchedule, changed: &[BoundPod]
     })
 }
 
-/// Tries each active pod once. They are in order of arrival, and higher priorities overtake.
-pub(crate) fn schedule(world: &mut World, queue: &mut WaitingPods, events: &mut Events, seed: u64) -> Vec<Attempt> {
+/// Tries each active pod. They are in order of arrival, and higher priorities overtake.
+///
+/// A nomination holds no room against a pod of higher priority. If `preemptors_wait`, such a pod is retried when the
+/// victims have left, before their preemptor is.
+pub(crate) fn schedule(
+    world: &mut World,
+    queue: &mut WaitingPods,
+    events: &mut Events,
+    seed: u64,
+    preemptors_wait: bool,
+) -> Vec<Attempt> {
     let (cluster, mut pods) = (world.model.cluster, std::mem::take(&mut queue.active));
     // A nominated pod holds its room against pods of its own priority.
     pods.sort_by_key(|it| Reverse((it.template.priority(), it.template.is_nominated(cluster))));
     let (mut attempts, mut refused) = (Vec::with_capacity(pods.len()), FxHashSet::default());
-    for index in 0..pods.len() {
-        prefer_a_ready_replica(&mut pods[index..]);
-        let waiting = &pods[index];
+    let mut pods = VecDeque::from(pods);
+    while let Some(mut waiting) = pods.pop_front() {
+        prefer_a_ready_replica(&mut waiting, &mut pods);
         let mut attempt = Attempt { template: waiting.template.clone(), choices: 0, is_bound: false, victims: vec![] };
+        let mut rivals = Vec::new();
         // A replica fares no better than the one before it, until the next pass.
         if !refused.contains(&Arc::as_ptr(&waiting.template)) {
-            schedule_one(world, waiting, &mut attempt, events, draw(seed, waiting.key));
+            let is_overtaken = |world: &World, node| {
+                let outranks = |it: &Waiting| preemptors_wait && it.template.priority() > waiting.template.priority();
+                let may_fit = |it: &mut Waiting| outranks(it) && frees_room_for(world, &it.template, &[node]);
+                rivals.extend(queue.unschedulable.extract_if(.., may_fit));
+                !rivals.is_empty()
+            };
+            schedule_one(world, &waiting, &mut attempt, events, draw(seed, waiting.key), is_overtaken);
         }
-        if !attempt.is_bound {
+        if !rivals.is_empty() {
+            pods.push_front(waiting);
+            rivals.sort_by_key(|it| Reverse(it.template.priority()));
+            for rival in rivals.into_iter().rev() {
+                refused.remove(&Arc::as_ptr(&rival.template));
+                pods.push_front(rival);
+            }
+        } else if !attempt.is_bound {
             refused.insert(Arc::as_ptr(&waiting.template));
-            queue.unschedulable.push(waiting.clone());
+            queue.unschedulable.push(waiting);
         }
         attempts.push(attempt);
     }
@@ -113,9 +137,8 @@ pub(crate) fn schedule(world: &mut World, queue: &mut WaitingPods, events: &mut 
 }
 
 /// Replicas are alike, so those that are placed first count as the ready ones.
-fn prefer_a_ready_replica(pods: &mut [Waiting]) {
-    if let [first, later @ ..] = pods
-        && !first.turns_ready
+fn prefer_a_ready_replica(first: &mut Waiting, later: &mut VecDeque<Waiting>) {
+    if !first.turns_ready
         && first.template.existing.is_none()
         && let Some(twin) = later.iter_mut().find(|it| it.turns_ready && Arc::ptr_eq(&it.template, &first.template))
     {
@@ -131,7 +154,15 @@ fn has_a_roomy_node(world: &World, template: &PodToSchedule) -> bool {
     world.free_resources.narrow(nodes, &template.requests).iter().any(|it| template.requests.fits_in(world.free(it)))
 }
 
-fn schedule_one(world: &mut World, waiting: &Waiting, attempt: &mut Attempt, events: &mut Events, seed: u64) {
+/// `is_overtaken` sees the node that preemption has cleared, and says whether others get to try it first.
+fn schedule_one(
+    world: &mut World,
+    waiting: &Waiting,
+    attempt: &mut Attempt,
+    events: &mut Events,
+    seed: u64,
+    is_overtaken: impl FnOnce(&World, NodeId) -> bool,
+) {
     let template = &waiting.template;
     // A freed slot wakes every pod that could use it, and all but one then fail. This finds that out cheaply.
     if !may_preempt(world, template) && !has_a_roomy_node(world, template) {
@@ -146,6 +177,9 @@ fn schedule_one(world: &mut World, waiting: &Waiting, attempt: &mut Attempt, eve
             attempt.victims.push((victim, world.state(victim)));
             world.set_state(victim, State::Gone);
             events.pods.push(victim);
+        }
+        if is_overtaken(world, node) {
+            return;
         }
         node
     } else {

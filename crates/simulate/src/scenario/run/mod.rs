@@ -253,7 +253,8 @@ impl<'r, 'm> Run<'r, 'm> {
 
     fn schedule(&mut self) {
         self.order.sort_arrivals(self.world, &mut self.waiting.active);
-        for attempt in queue::schedule(self.world, &mut self.waiting, &mut self.events, self.order.seed) {
+        let Interleaving { seed, preemptors_wait, .. } = *self.order;
+        for attempt in queue::schedule(self.world, &mut self.waiting, &mut self.events, seed, preemptors_wait) {
             let (id, exists_today) = (attempt.workload(), attempt.template.existing.is_some());
             self.trace.has_retried |= exists_today;
             if attempt.is_bound || !exists_today {

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use cluster::{NodeId, WorkloadId};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::filters::Prepared;
 use super::preemption::{may_preempt, select_victims};
@@ -54,7 +54,7 @@ pub(crate) fn requeue(world: &World, queue: &mut WaitingPods, events: &mut Event
         let may_fit = |waiting: &mut Waiting| {
             events.nodes_changed
                 || frees_room_for(world, &waiting.template, &freed)
-                || may_lift_a_rule(world, &waiting.template, &changed, !freed.is_empty())
+                || (!waiting.lacks_room && may_lift_a_rule(world, &waiting.template, &changed, !freed.is_empty()))
         };
         queue.active.extend(queue.unschedulable.extract_if(.., may_fit));
     }
@@ -64,7 +64,9 @@ pub(crate) fn requeue(world: &World, queue: &mut WaitingPods, events: &mut Event
 
 fn frees_room_for(world: &World, template: &PodToSchedule, freed: &[NodeId]) -> bool {
     let has_room = |node| template.requests.fits_in(world.free(node)) || may_preempt(world, template);
-    let is_open = |node| template.skips_the_scheduler() || !world.nodes_closed_to(&template.spec).contains(node);
+    let is_open = |node| {
+        template.skips_the_scheduler() || world.taints_of(node).all(|it| !it.is_hard() || template.spec.tolerates(it))
+    };
     freed.iter().any(|&node| has_room(node) && is_open(node))
 }
 
@@ -104,18 +106,24 @@ pub(crate) fn schedule(
     let (cluster, mut pods) = (world.model.cluster, std::mem::take(&mut queue.active));
     // A nominated pod holds its room against pods of its own priority.
     pods.sort_by_key(|it| Reverse((it.template.priority(), it.template.is_nominated(cluster))));
-    let (mut attempts, mut refused) = (Vec::with_capacity(pods.len()), FxHashSet::default());
+    let (mut attempts, mut refused) = (Vec::with_capacity(pods.len()), FxHashMap::default());
     let mut pods = VecDeque::from(pods);
     while let Some(mut waiting) = pods.pop_front() {
         prefer_a_ready_replica(&mut waiting, &mut pods);
         let mut attempt = Attempt { template: waiting.template.clone(), choices: 0, is_bound: false, victims: vec![] };
         let mut rivals = Vec::new();
         // A replica fares no better than the one before it, until the next pass.
-        if !refused.contains(&Arc::as_ptr(&waiting.template)) {
+        let earlier = refused.get(&Arc::as_ptr(&waiting.template)).copied();
+        // A freed slot wakes every pod that could use it, and all but one then fail. This finds that out cheaply.
+        waiting.lacks_room = earlier
+            .unwrap_or_else(|| !may_preempt(world, &waiting.template) && !has_a_roomy_node(world, &waiting.template));
+        if earlier.is_none() && !waiting.lacks_room {
             let is_overtaken = |world: &World, node| {
-                let outranks = |it: &Waiting| preemptors_wait && it.template.priority() > waiting.template.priority();
+                let outranks = |it: &Waiting| it.template.priority() > waiting.template.priority();
                 let may_fit = |it: &mut Waiting| outranks(it) && frees_room_for(world, &it.template, &[node]);
-                rivals.extend(queue.unschedulable.extract_if(.., may_fit));
+                if preemptors_wait {
+                    rivals.extend(queue.unschedulable.extract_if(.., may_fit));
+                }
                 !rivals.is_empty()
             };
             schedule_one(world, &waiting, &mut attempt, events, draw(seed, waiting.key), is_overtaken);
@@ -128,7 +136,7 @@ pub(crate) fn schedule(
                 pods.push_front(rival);
             }
         } else if !attempt.is_bound {
-            refused.insert(Arc::as_ptr(&waiting.template));
+            refused.insert(Arc::as_ptr(&waiting.template), waiting.lacks_room);
             queue.unschedulable.push(waiting);
         }
         attempts.push(attempt);
@@ -164,10 +172,6 @@ fn schedule_one(
     is_overtaken: impl FnOnce(&World, NodeId) -> bool,
 ) {
     let template = &waiting.template;
-    // A freed slot wakes every pod that could use it, and all but one then fail. This finds that out cheaply.
-    if !may_preempt(world, template) && !has_a_roomy_node(world, template) {
-        return;
-    }
     let prepared = Prepared::new(world, template);
     let node = if let Some(selection) = select_node(world, template, &prepared, seed) {
         attempt.choices = selection.choices;

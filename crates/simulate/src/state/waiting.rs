@@ -31,6 +31,8 @@ pub(crate) struct Waiting {
     pub is_of_the_rollout: bool,
     /// It has no node in the cluster of today either.
     pub is_unschedulable_today: bool,
+    /// At its last attempt no open node had room, so only freed room or a changed node can help it.
+    pub lacks_room: bool,
     /// A pod of a dead node that it is about to replace, unless a script gets to that pod first.
     pub takes_over_from: Option<PodId>,
     /// Made from names, so that what chance does to this pod does not depend on which others there are.
@@ -47,6 +49,7 @@ impl Waiting {
             has_passed_webhooks: false,
             is_of_the_rollout: false,
             is_unschedulable_today: false,
+            lacks_room: false,
             takes_over_from: None,
             key: 0,
         }

@@ -2,7 +2,10 @@
 
 use cluster::keys;
 use serde_json::{Value, json};
-use sketch::{Sketch, WorkloadSketch, cron_job, daemon_set, job, namespace, pod, quota, service_account, stateful_set};
+use sketch::{
+    Sketch, WorkloadSketch, cron_job, daemon_set, job, limit_range, namespace, pod, quota, service_account,
+    stateful_set,
+};
 
 use super::{app, closed, manifest, nodes, run_with, surging};
 use crate::plan::{TAINT, each};
@@ -129,6 +132,25 @@ fn admission_can_refuse_the_pods() {
     assert_eq!(fate(&strict, pod("app/shell")), "stalls 0/1");
     let complete = running().with(namespace("default", json!({}))).with(namespace("kube-system", json!({})));
     run_with(&complete, &[manifest(pod("shop/shell"))], "fit change.yaml").says("there is no namespace shop");
+}
+
+#[test]
+fn a_rule_that_is_applied_after_a_workload_may_miss_its_first_pods() {
+    let web = manifest(app("web", "2", &[""]));
+    let rules = [
+        limit_range("app/largest", json!({"max": {"cpu": "1"}})),
+        quota("app/team", json!({"requests.cpu": "2"})),
+        namespace("app", json!({"pod-security.kubernetes.io/enforce": "restricted"})),
+    ];
+    let sketch = running().with(namespace("app", json!({})));
+    for rule in rules {
+        assert_eq!(fit(&sketch, &[rule.clone(), web.clone()])["fits"], false);
+        let late = [web.clone(), rule.clone()];
+        assert_eq!(fit(&sketch, &late)["fits"], json!(null));
+        run_with(&sketch, &late, "fit change.yaml --exit-code").exits(1).says("applied before");
+        assert_eq!(fit(&running().with(rule.clone()), &late)["fits"], false, "the rule is there already");
+        assert_eq!(fit(&sketch, &[manifest(app("web", "9", &[""])), rule])["fits"], false, "no node has room either");
+    }
 }
 
 #[test]

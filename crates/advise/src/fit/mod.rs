@@ -1,8 +1,11 @@
 //! Whether some manifests would run on this cluster.
 
 mod answer;
+mod races;
 mod verdict;
 mod warnings;
+
+use std::collections::BTreeMap;
 
 use cluster::read::manifests::Manifest;
 use cluster::{Record, WorkloadId};
@@ -22,6 +25,8 @@ struct Judge<'j, 'a> {
     after: &'j Survey<'a>,
     entries: &'j [Entry<'j>],
     played: Played,
+    /// The refused workloads that may start before the rules against them are stored, with those rules.
+    races: BTreeMap<WorkloadId, Vec<&'j ObjectRef>>,
     /// As one order leaves it.
     world: World<'a>,
     findings: Vec<Finding>,
@@ -33,7 +38,8 @@ pub fn fit(today: &Survey, manifests: &[Manifest], namespace: &Namespace) -> Res
     let after = Survey::new(cluster, today.policy);
     let mut world = World::new(after.model());
     let played = change::play(&mut world, &changes);
-    let mut judge = Judge { today, after: &after, entries, played, world, findings: Vec::new() };
+    let races = races::find(today, entries, &played, namespace)?;
+    let mut judge = Judge { today, after: &after, entries, played, races, world, findings: Vec::new() };
 
     let mut workloads = entries.iter().filter_map(|entry| judge.judge(entry)).collect_vec();
     workloads.extend(judge.victims());

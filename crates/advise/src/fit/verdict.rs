@@ -11,6 +11,7 @@ use simulate::{Cause, PodToSchedule, Stuck, TemplateFix};
 
 use super::{Code, Judge, Outcome, Prospect};
 use crate::change::Entry;
+use crate::words::some_of;
 use crate::{ObjectRef, causes, explain};
 
 /// Why a workload stalls or may, and what would cure that.
@@ -22,6 +23,13 @@ struct Objection {
 
 fn doubt(reason: impl Into<String>) -> Objection {
     Objection { is_certain: false, reason: reason.into(), fix: None }
+}
+
+fn unless_it_comes_first(stall: Objection, rules: &[&ObjectRef]) -> Objection {
+    let rules = some_of(rules.iter().map(|it| format!("{} {}", it.kind, it.name)));
+    let reason =
+        format!("{}. It is applied before {rules}, so its first pods may get in, but no later one", stall.reason);
+    Objection { is_certain: false, reason, ..stall }
 }
 
 impl Judge<'_, '_> {
@@ -92,7 +100,11 @@ impl Judge<'_, '_> {
                 _ if fate.ready == 0 => "no pod would run",
                 _ => "not every pod would run",
             };
-            objections.push(self.stall(what, fate, stuck));
+            let stall = self.stall(what, fate, stuck);
+            objections.push(match self.races.get(&change.id) {
+                Some(rules) => unless_it_comes_first(stall, rules),
+                None => stall,
+            });
         }
         objections.extend(fate.doubts.iter().map(|it| doubt(explain::doubt(it))));
         objections.extend(self.waits_for_its_own_disk(change, fate));

@@ -37,14 +37,14 @@ pub fn capacity(page: &mut Page, capacity: &Capacity) {
 pub fn verdict(capacity: &Capacity) -> (bool, String) {
     let Some(isolate) = capacity.goals.first() else { return (false, String::new()) };
     let aim = if capacity.taint.is_some() { "close the control plane" } else { "give every pod a place" };
-    match (isolate.workers_needed, isolate.not_cured.len()) {
-        (None, _) => (false, "It cannot be told how many workers it takes.".to_owned()),
-        (Some(0), 0) => (true, format!("There are workers enough to {aim}.")),
-        (Some(0), left) => (
-            true,
-            format!("There are workers enough to {aim}, but for {} that no worker helps.", count(left, "workload")),
-        ),
-        (Some(more), _) => (false, format!("It takes {} to {aim}.", count(more, "more worker"))),
+    let exception = match isolate.not_cured.len() {
+        0 => String::new(),
+        left => format!(", but for {} that no worker helps", count(left, "workload")),
+    };
+    match isolate.workers_needed {
+        None => (false, "It cannot be told how many workers it takes.".to_owned()),
+        Some(0) => (true, format!("There are workers enough to {aim}{exception}.")),
+        Some(more) => (false, format!("It takes {} to {aim}{exception}.", count(more, "more worker"))),
     }
 }
 

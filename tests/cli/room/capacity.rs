@@ -97,6 +97,8 @@ fn what_no_worker_cures_is_named_apart() {
     assert_eq!(each(&answer["goals"][1]["notCured"], "name"), ["cache", "db"]);
     assert_eq!(answer["goals"][0]["spare"]["cpuMillis"], 7000);
     run_on(&sketch, "capacity --exit-code --goal node").exits(0).says("with 7 CPU and 15.94Gi of memory to spare");
+    run_on(&sketch.with(app("web", "3500m", &["cp-1", "worker-2"])), "capacity")
+        .says("It takes 1 more worker to close the control plane, but for 1 workload that no worker helps.");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod list_writer;
 mod measure;
 mod mid_sized;
 mod shapes;
+mod table;
 
 use std::fs::{self, File};
 use std::io::BufWriter;
@@ -19,11 +20,13 @@ use self::generate::Variant;
 use self::list_writer::Syntax;
 use self::measure::{Cost, measure};
 use self::shapes::Shape;
+use self::table::{Check, Table};
 use crate::{programs, setup};
 
 /// The shapes are measured against jq on a cluster of this size, whatever `--nodes` says.
 const BASELINE_NODES: usize = 500;
-const HEADING: &str = "| Work, with `-o json` | Seconds | Peak MB | Ratio | Target |\n|---|---|---|---|---|";
+/// The other targets are set for this size. A smaller cluster is read too quickly for its ratios to say much.
+const TARGET_NODES: u32 = 5000;
 const LOST_ZONE: &str = "a";
 const ONE_DEPLOYMENT: &str = "\
 apiVersion: apps/v1
@@ -46,7 +49,7 @@ const COMMANDS: [(&str, &[&str]); 3] = [
 #[derive(clap::Args)]
 pub struct Args {
     /// The size of the large cluster; the small one has a tenth as many nodes
-    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(60..))]
+    #[arg(long, default_value_t = TARGET_NODES, value_parser = clap::value_parser!(u32).range(60..))]
     nodes: u32,
     /// Each time is the median of this many runs; jq and kubectl run at most 3 times
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
@@ -98,21 +101,25 @@ impl Args {
     fn only_drains(&self) -> Result<Vec<String>> {
         let bench = self.bench()?;
         let jq = bench.jq(&self.cluster(Syntax::Json, Variant::Usual, self.nodes as usize)?)?;
-        println!("{HEADING}");
-        self.drain_rows(&bench, jq)?;
-        Ok(Vec::new())
+        let mut table = Table::begin();
+        self.drain_rows(&bench, jq, &mut table)?;
+        Ok(self.misses(table))
+    }
+
+    fn misses(&self, table: Table) -> Vec<String> {
+        if self.nodes == TARGET_NODES { table.misses } else { Vec::new() }
     }
 
     /// `jq` is its cost on the large cluster.
-    fn drain_rows(&self, bench: &Bench, jq: Cost) -> Result<()> {
+    fn drain_rows(&self, bench: &Bench, jq: Cost, table: &mut Table) -> Result<()> {
         let (large, small) = (self.nodes as usize, self.nodes as usize / 10);
-        let faster =
-            |jq: Cost, cost: Cost| format!("{:.1}x faster than jq ({:.1} s)", jq.seconds / cost.seconds, jq.seconds);
         let sweep = bench.on_file(&["drain"], &self.cluster(Syntax::Json, Variant::Usual, large)?)?;
-        row(&format!("`drain`, each of {large} nodes"), sweep, faster(jq, sweep), "5x, 400 MB");
+        let checks = [Check::faster(sweep, "jq", jq.seconds, 5.0), Check::memory(sweep)];
+        table.row(&format!("`drain`, each of {large} nodes"), sweep, &checks);
         let file = self.cluster(Syntax::Json, Variant::Usual, small)?;
         let upgrade = bench.on_file(&["drain", "--rolling"], &file)?;
-        row(&format!("`drain --rolling`, {small} nodes"), upgrade, faster(bench.jq(&file)?, upgrade), "1x");
+        let check = Check::faster(upgrade, "jq", bench.jq(&file)?.seconds, 1.0);
+        table.row(&format!("`drain --rolling`, {small} nodes"), upgrade, &[check]);
         Ok(())
     }
 
@@ -133,52 +140,33 @@ impl Args {
             jq.seconds,
             jq.megabytes
         );
-        println!("{HEADING}");
-        let mut small_costs = Vec::new();
+        let (mut table, mut small_costs) = (Table::begin(), Vec::new());
+        let against_jq = |cost, least| [Check::faster(cost, "jq", jq.seconds, least), Check::memory(cost)];
         for (name, arguments) in COMMANDS {
             let [small_cost, cost] = bench.both(arguments, &usual)?;
-            row(
-                &format!("`{name}`, {large} nodes"),
-                cost,
-                format!("{:.1}x faster than jq", jq.seconds / cost.seconds),
-                "10x, 400 MB",
-            );
-            row(&format!("`{name}`, {small} nodes"), small_cost, growth(small_cost, cost), "12x");
+            table.row(&format!("`{name}`, {large} nodes"), cost, &against_jq(cost, 10.0));
+            table.row(&format!("`{name}`, {small} nodes"), small_cost, &[Check::growth(small_cost, cost)]);
             small_costs.push(small_cost);
         }
         let sweep = bench.on_file(&["outage"], &usual[1])?;
-        row(
-            &format!("the sweep, {large} nodes and 3 zones"),
-            sweep,
-            format!("{:.1}x faster than jq", jq.seconds / sweep.seconds),
-            "5x, 400 MB",
-        );
-        self.drain_rows(&bench, jq)?;
+        table.row(&format!("the sweep, {large} nodes and 3 zones"), sweep, &against_jq(sweep, 5.0));
+        self.drain_rows(&bench, jq, &mut table)?;
         let piped = measure(&mut bench.command(&["plan"], Path::new("-")), Some(&usual[1]), bench.runs)?;
-        row(
-            &format!("`plan` from a pipe, {large} nodes"),
-            piped,
-            format!("{:.1}x faster than jq", jq.seconds / piped.seconds),
-            "400 MB",
-        );
+        table.row(&format!("`plan` from a pipe, {large} nodes"), piped, &[Check::memory(piped)]);
         for (name, arguments) in COMMANDS {
             let [small_cost, cost] = bench.both(arguments, &hard)?;
-            row(&format!("`{name}`, hard, {large} nodes"), cost, String::new(), "400 MB");
-            row(&format!("`{name}`, hard, {small} nodes"), small_cost, growth(small_cost, cost), "12x");
+            table.row(&format!("`{name}`, hard, {large} nodes"), cost, &[Check::memory(cost)]);
+            table.row(&format!("`{name}`, hard, {small} nodes"), small_cost, &[Check::growth(small_cost, cost)]);
         }
         let from_yaml = bench.on_file(&["plan"], &yaml)?;
-        row(
-            &format!("`plan` from YAML, {small} nodes"),
-            from_yaml,
-            format!("{:+.0} MB on JSON", from_yaml.megabytes - small_costs[1].megabytes),
-            "+50 MB",
-        );
-        bench.room(&usual[0], small, small_costs[0], &self.clusters)?;
+        let check = Check::more_memory(from_yaml, "JSON", small_costs[1].megabytes, 50.0);
+        table.row(&format!("`plan` from YAML, {small} nodes"), from_yaml, &[check]);
+        bench.room(&usual[0], small, small_costs[0], &self.clusters, &mut table)?;
         if !self.no_lab {
-            bench.against_the_lab(&usual[0], small, small_costs[2])?;
+            bench.against_the_lab(&usual[0], small, small_costs[2], &mut table)?;
         }
         println!();
-        self.mid_sized(&bench, Shape::value_variants())
+        Ok([self.misses(table), self.mid_sized(&bench, Shape::value_variants())?].concat())
     }
 
     fn cluster(&self, syntax: Syntax, variant: Variant, nodes: usize) -> Result<PathBuf> {
@@ -220,42 +208,26 @@ impl Bench {
     }
 
     /// `check` is its cost on the same file.
-    fn room(&self, dump: &Path, nodes: usize, check: Cost, folder: &Path) -> Result<()> {
+    fn room(&self, dump: &Path, nodes: usize, check: Cost, folder: &Path, table: &mut Table) -> Result<()> {
         let (capacity, jq) = (self.on_file(&["capacity"], dump)?, self.jq(dump)?);
-        let ratio = format!("{:.1}x faster than jq", jq.seconds / capacity.seconds);
-        row(&format!("`capacity`, {nodes} nodes"), capacity, ratio, "1x");
+        table.row(&format!("`capacity`, {nodes} nodes"), capacity, &[Check::faster(capacity, "jq", jq.seconds, 1.0)]);
         let manifest = folder.join("deployment.yaml");
         fs::write(&manifest, ONE_DEPLOYMENT)?;
         let fit = self.on_file(&["fit", &manifest.to_string_lossy()], dump)?;
-        let ratio = format!("{:.2}x the time of `check`", fit.seconds / check.seconds);
-        row(&format!("`fit` of one Deployment, {nodes} nodes"), fit, ratio, "1.5x");
+        let against_check = Check::slower(fit, "`check`", check.seconds, 1.5);
+        table.row(&format!("`fit` of one Deployment, {nodes} nodes"), fit, &[against_check]);
         Ok(())
     }
 
     /// This comes after all that measures memory, because loading the lab makes this process large.
-    fn against_the_lab(&self, dump: &Path, nodes: usize, outage: Cost) -> Result<()> {
+    fn against_the_lab(&self, dump: &Path, nodes: usize, outage: Cost, table: &mut Table) -> Result<()> {
         setup::install(&[programs::DEFAULT_VERSION])?;
         let lab = in_the_lab::run(&self.binary, dump, LOST_ZONE, self.runs.min(3))?;
-        let (real, kubectl, live) = (lab.real_scheduler_seconds, lab.kubectl.seconds, lab.live_plan.seconds);
-        let ratio =
-            format!("{:.0}x faster than the real scheduler ({real:.0} s, loading included)", real / outage.seconds);
-        row(&format!("`outage --zone`, {nodes} nodes"), outage, ratio, "150x");
-        println!(
-            "| `plan`, live, {nodes} nodes | {live:.2} | | {:.1}x faster than `kubectl get` ({kubectl:.1} s) | 3x |",
-            kubectl / live
-        );
+        let check = Check::faster(outage, "the real scheduler", lab.real_scheduler_seconds, 150.0);
+        table.row(&format!("`outage --zone`, {nodes} nodes"), outage, &[check]);
+        let live = Cost { megabytes: 0.0, ..lab.live_plan };
+        let check = Check::faster(live, "`kubectl get`", lab.kubectl.seconds, 3.0);
+        table.row(&format!("`plan`, live, {nodes} nodes"), live, &[check]);
         Ok(())
     }
-}
-
-fn growth(small: Cost, large: Cost) -> String {
-    format!(
-        "10x the nodes take {:.1}x the time, {:.1}x the memory",
-        large.seconds / small.seconds,
-        large.megabytes / small.megabytes
-    )
-}
-
-fn row(work: &str, cost: Cost, ratio: String, target: &str) {
-    println!("| {work} | {:.2} | {:.0} | {ratio} | {target} |", cost.seconds, cost.megabytes);
 }

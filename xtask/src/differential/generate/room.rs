@@ -110,7 +110,10 @@ pub fn to_change(seed: u64, version: &str) -> Vec<Value> {
     objects[0]["spec"] = json!({"taints": [control_plane_taint()]});
     let mut class = object("scheduling.k8s.io/v1", "PriorityClass", "urgent");
     class["value"] = 1000.into();
-    objects.push(class);
+    // A dump with no StorageClass cannot show that a claim's class is missing.
+    let mut storage = object("storage.k8s.io/v1", "StorageClass", "local");
+    storage["provisioner"] = "kubernetes.io/no-provisioner".into();
+    objects.extend([class, storage]);
     filled(&dice, objects, workers, 0, dice.roll(40..=70))
 }
 

@@ -9,7 +9,7 @@ use super::census::{app_of, is_pending};
 use super::stage::Stage;
 use crate::differential::case::{full_name, namespace_of};
 use crate::differential::record::{Fate, Restart};
-use crate::lab::{PATIENCE, path_of, text, wait_for};
+use crate::lab::{PATIENCE, is_ready, path_of, text, wait_for};
 
 pub type Fates = BTreeMap<String, Fate>;
 
@@ -55,6 +55,19 @@ pub fn restart(stage: &Stage, workload: &Value) -> Result<Restart> {
         json!({"metadata": {"managedFields": [{}]}, "spec": {"template": {"metadata": {"annotations": annotations}}}});
     stage.lab.patch(&path_of(workload), &patch)?;
     outcome(stage, workload)
+}
+
+/// A workload that has a Pending pod already cannot finish a rollout, but each pod that runs can be restarted alone.
+pub fn restart_pod_by_pod(stage: &Stage, workload: &Value) -> Result<Restart> {
+    let own = std::slice::from_ref(workload);
+    let before = stage.settle_some(own)?;
+    for pod in before.pods_of(workload).filter(|pod| is_ready(pod)) {
+        stage.lab.delete(&path_of(pod))?;
+        if stage.settle_some(own)?.ready(workload) < before.ready(workload) {
+            return Ok(Restart::Stuck);
+        }
+    }
+    Ok(Restart::LeftNoPodPending)
 }
 
 fn outcome(stage: &Stage, workload: &Value) -> Result<Restart> {

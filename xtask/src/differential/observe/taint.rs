@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::census::withstands;
-use super::restarts::{Fates, fate_of, restart, restart_each};
+use super::restarts::{Fates, fate_of, restart, restart_each, restart_pod_by_pod};
 use super::stage::{Before, Stage};
 use crate::differential::Product;
 use crate::differential::case::{CONTROL_PLANE, full_name, items, name_of};
@@ -54,6 +54,10 @@ pub fn observe(
             isolate(stage, &prediction.plan, taint)?;
             let mut again = stage.aftermath(before)?.workloads;
             restart_each(stage, std::slice::from_ref(workload), &mut again)?;
+            let fate = fate_of(&mut again, workload);
+            if fate.restart == Restart::NotTried && !matches!(text(&workload["kind"]), "Pod" | "Job") {
+                fate.restart = restart_pod_by_pod(stage, workload)?;
+            }
             aftermath.in_place.extend(again.remove_entry(&name));
         }
     }

@@ -27,6 +27,10 @@ use std::process::ExitCode;
 
 use clap::FromArgMatches;
 
+/// Reading and simulating make many small, short-lived values, for which the system's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A command that could not answer fails instead, with status 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {

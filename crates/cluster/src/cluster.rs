@@ -67,9 +67,8 @@ pub struct Cluster {
 impl Cluster {
     /// Of an object that is repeated, the newest copy counts.
     pub fn new(mut records: Vec<Record>, coverage: Coverage) -> Self {
-        records.par_sort_unstable_by(|a, b| {
-            identity(a).cmp(&identity(b)).then_with(|| newest_first(a).cmp(&newest_first(b)))
-        });
+        // A server lists each kind in order, and this sort merges such runs.
+        records.par_sort_by(|a, b| identity(a).cmp(&identity(b)).then_with(|| newest_first(a).cmp(&newest_first(b))));
         records.dedup_by(|a, b| identity(a) == identity(b));
 
         let mut cluster = Self { coverage, ..Self::default() };

@@ -75,10 +75,10 @@ fn close_in(block: &[u8; 64], strings: &mut Strings, depth: &mut usize) -> Resul
 
 /// Indentation is two thirds of what kubectl prints, and a parser crosses it byte by byte. The line ends stay, so that
 /// line numbers do; no valid string holds one.
-pub fn append_unindented(out: &mut Vec<u8>, json: &[u8]) {
-    let (blocks, tail) = json.as_chunks::<64>();
+pub fn append_unindented(out: &mut Vec<u8>, mut json: &[u8]) {
     let mut at_line_start = 0;
-    for block in blocks {
+    while let Some(two_blocks) = json.first_chunk::<128>() {
+        let block = &two_blocks.as_chunks::<64>().0[0];
         let (line_ends, spaces) = (positions(block, 0, b'\n'), positions(block, 0, b' '));
         // Adding the first bit of a run of ones clears that run.
         let indentation = spaces & !spaces.wrapping_add((line_ends << 1 | at_line_start) & spaces);
@@ -86,11 +86,15 @@ pub fn append_unindented(out: &mut Vec<u8>, json: &[u8]) {
         let mut kept = !indentation;
         while kept != 0 {
             let start = kept.trailing_zeros() as usize;
-            out.extend_from_slice(&block[start..start + (kept >> start).trailing_ones() as usize]);
+            let end = out.len() + (kept >> start).trailing_ones() as usize;
+            // A copy of a fixed length is a few instructions, and any other is a call.
+            out.extend_from_slice(&two_blocks[start..start + 64]);
+            out.truncate(end);
             kept &= kept.wrapping_add(1 << start);
         }
+        json = &json[64..];
     }
-    out.extend_from_slice(tail);
+    out.extend_from_slice(json);
 }
 
 /// A bit for each byte that equals `wanted` once `set_bits` are set. Every x86-64 and arm64 has 16-byte vectors.
@@ -180,6 +184,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_indentation_is_dropped_at_every_offset() {
+        for padding in 0..200 {
+            let lines = (0..90).map(|depth| format!("{}\"a  {depth}\": ", " ".repeat(depth)));
+            let text = format!("{}\n{}{}", "x".repeat(padding), lines.collect::<Vec<_>>().join("\n"), "y".repeat(128));
+            let mut out = b"before".to_vec();
+            append_unindented(&mut out, text.as_bytes());
+            let expected = text.lines().map(str::trim_start).collect::<Vec<_>>().join("\n");
+            assert_eq!(String::from_utf8(out).unwrap(), format!("before{expected}"));
+        }
+    }
 
     #[test]
     fn escapes_and_brackets_in_strings_are_seen_through_at_every_offset() {

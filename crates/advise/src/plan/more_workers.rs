@@ -3,7 +3,8 @@
 use cluster::{Effect, Taint, WorkloadId};
 use rustc_hash::FxHashSet;
 use simulate::TemplateFix;
-use simulate::scenario::isolation::{Fixes, isolate};
+use simulate::scenario::Effects;
+use simulate::scenario::isolation::{Fixes, in_the_first_order, isolate};
 
 use super::{BlockerCode, FixType, Outlook, Plan, Request, plan, verdict, with_context};
 use crate::workers::{Search, Trouble, Troubles};
@@ -78,10 +79,17 @@ fn blocked(
     must_fit: impl Fn(WorkloadId) -> bool,
 ) -> Troubles {
     with_context(survey, survey.control_plane.nodes.clone(), |context| {
+        let short = |effects: &Effects| {
+            let mut effects = effects.workloads.iter();
+            let (&id, _) = effects.find(|&(&id, effect)| must_fit(id) && causes::without_a_node(effect).pods > 0)?;
+            Some(Troubles::from([(id, trouble(1, 0))]))
+        };
+        if let Some(troubles) = short(&in_the_first_order(&context.labelled, &context.nodes, taint, fixes)) {
+            return troubles;
+        }
         let isolated = isolate(&context.labelled, &context.nodes, taint, fixes);
-        let mut effects = isolated.effects.workloads.iter();
-        if let Some((&id, _)) = effects.find(|&(&id, effect)| must_fit(id) && causes::without_a_node(effect).pods > 0) {
-            return Troubles::from([(id, trouble(1, 0))]);
+        if let Some(troubles) = short(&isolated.effects) {
+            return troubles;
         }
         let verdicts = verdict::of_all(context, &isolated).into_iter();
         let blocking = verdicts.filter(|(id, verdict)| verdict.outcome.blocks() && !accepted.contains(id));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cluster::{Cluster, Effect, NodeSet, PodId, Taint, WorkloadId, WorkloadType};
 
+use super::explore::explore_at_most;
 use super::{Action, Effects, Interleaving, Pods, explore, restart_alone, run};
 use crate::api::tolerations::withstands;
 use crate::controllers::taint_eviction::must_leave;
@@ -28,8 +29,7 @@ pub struct Isolated<'m> {
 pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Isolated<'m> {
     let mut world = before.clone();
     let leaving = world.with_rollback(|world| leaving_pods(world, nodes, taint, fixes));
-    let script = [closing(before, nodes, taint, fixes), clearing(nodes, taint)].concat();
-    let effects = explore(&mut world, &script);
+    let effects = explore(&mut world, &script(before, nodes, taint, fixes));
     Isolated {
         nodes: nodes.clone(),
         taint: taint.clone(),
@@ -39,6 +39,15 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
         effects,
         before: before.clone(),
     }
+}
+
+/// The first order alone. The worst order ends no better.
+pub fn in_the_first_order(before: &World, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Effects {
+    explore_at_most(&mut before.clone(), &script(before, nodes, taint, fixes), 1)
+}
+
+fn script(world: &World, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Vec<Action> {
+    [closing(world, nodes, taint, fixes), clearing(nodes, taint)].concat()
 }
 
 /// What `apply` does: tolerations, then the taint, then the other fixes. No pod is sent away yet.
@@ -130,9 +139,7 @@ impl<'m> Isolated<'m> {
     /// The world as one order leaves it, less these pods, which leave at some later time.
     pub fn in_the_end(&self, order: &Interleaving, leaving_later: &[PodId]) -> World<'m> {
         let mut world = self.before.clone();
-        let script =
-            [closing(&world, &self.nodes, &self.taint, &self.fixes), clearing(&self.nodes, &self.taint)].concat();
-        run(&mut world, &script, order);
+        run(&mut world, &script(&self.before, &self.nodes, &self.taint, &self.fixes), order);
         for &pod in leaving_later {
             world.set_state(pod.into(), State::Gone);
         }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::generate::ZONE;
-use super::measure::{Cost, measure};
+use super::measure::{Cost, Job, measure_each};
 use crate::lab::{DUMPED, Lab, LabOptions, in_parallel, read_list, text, wait_for};
 
 const LONG: Duration = Duration::from_secs(1800);
@@ -64,16 +64,11 @@ pub fn run(binary: &Path, dump: &Path, zone: &str, runs: usize) -> Result<LabCos
         Ok(lab.get("/api/v1/pods?limit=1&fieldSelector=status.phase=Pending,spec.nodeName!=")?["items"][0].is_null())
     })?;
     nodes.iter().for_each(|node| lab.kubelets().power_off(node));
-    let kinds = DUMPED.map(|(_, kind)| kind).join(",");
-    Ok(LabCosts {
-        real_scheduler_seconds,
-        kubectl: measure(lab.command("kubectl")?.args(["get", &kinds, "-A", "-o", "json"]), None, runs)?,
-        live_plan: measure(
-            Command::new(binary).args(["plan", "-o", "json", "--kubeconfig"]).arg(lab.kubeconfig()),
-            None,
-            runs,
-        )?,
-    })
+    let (mut get, mut plan) = (lab.command("kubectl")?, Command::new(binary));
+    get.args(["get", &DUMPED.map(|(_, kind)| kind).join(","), "-A", "-o", "json"]);
+    plan.args(["plan", "-o", "json", "--kubeconfig"]).arg(lab.kubeconfig());
+    let [kubectl, live_plan] = measure_each([get, plan].map(|command| Job::new(command, runs)))?;
+    Ok(LabCosts { real_scheduler_seconds, kubectl, live_plan })
 }
 
 fn create(lab: &Lab, objects: &[Value]) -> Result<()> {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Bench;
-use super::measure::{Cost, measure_into};
+use super::measure::measure;
 use super::shapes::Shape;
 
 /// What is read of a plan, or of an outage and each of its scenarios.
@@ -33,12 +33,9 @@ impl Answer {
 }
 
 impl Bench {
-    /// Prints the table, and returns the targets that were missed. `jq` is its cost on the 500-node file.
-    pub fn shapes(&self, shapes: &[Shape], jq: Cost, folder: &Path) -> Result<Vec<String>> {
-        println!("jq empty takes {:.2} s of processor time on 500 nodes.\n", jq.processor_seconds);
-        println!("| Shape, pods, nodes | Command | Processor seconds | Times jq (target: 1) | Safe | `unknown` |");
-        println!("|---|---|---|---|---|---|");
-        let mut misses = Vec::new();
+    /// Prints the table, and returns the targets that were missed. `baseline` is the 500-node file.
+    pub fn shapes(&self, shapes: &[Shape], baseline: &Path, folder: &Path) -> Result<Vec<String>> {
+        let (mut jobs, mut cases) = (vec![self.jq(baseline, self.runs)], Vec::new());
         for &shape in shapes {
             for &(pods, nodes) in shape.sizes() {
                 let name = format!("{shape:?} {pods} {nodes}").to_lowercase();
@@ -46,21 +43,32 @@ impl Bench {
                 let output = input.with_extension("answer.json");
                 let list = json!({"apiVersion": "v1", "kind": "List", "items": shape.objects(pods, nodes)});
                 fs::write(&input, list.to_string())?;
-                let cost = measure_into(&mut self.command(&[shape.command()], &input), None, Some(&output), self.runs)?;
-                let answer: Answer = serde_json::from_reader(BufReader::new(File::open(&output)?))?;
-                let listed = answer.outlooks().count();
-                ensure!(listed > 0, "the answer for {name} lists no workload");
-                let unknown = answer.outlooks().filter(|outlook| outlook.outcome == "unknown").count();
-                let (seconds, ratio) = (cost.processor_seconds, cost.processor_seconds / jq.processor_seconds);
-                let safe = answer.safe.map_or("", |safe| if safe { "yes" } else { "no" });
-                let command = shape.command();
-                println!("| `{name}` | `{command}` | {seconds:.2} | {ratio:.2} | {safe} | {unknown} of {listed} |");
-                if ratio > 1.0 {
-                    misses.push(format!("{name} takes {ratio:.2} times as long as jq"));
-                }
-                if shape == Shape::Tight && answer.safe != Some(true) {
-                    misses.push(format!("{name} is not called safe"));
-                }
+                let mut job = self.job(&[shape.command()], &input);
+                job.output = Some(output.clone());
+                jobs.push(job);
+                cases.push((shape, name, output));
+            }
+        }
+        let mut costs = measure(&mut jobs)?;
+        let jq = costs.remove(0);
+        println!("jq empty takes {:.2} s of processor time on 500 nodes.\n", jq.processor_seconds);
+        println!("| Shape, pods, nodes | Command | Processor seconds | Times jq (target: 1) | Safe | `unknown` |");
+        println!("|---|---|---|---|---|---|");
+        let mut misses = Vec::new();
+        for ((shape, name, output), cost) in cases.into_iter().zip(costs) {
+            let answer: Answer = serde_json::from_reader(BufReader::new(File::open(&output)?))?;
+            let listed = answer.outlooks().count();
+            ensure!(listed > 0, "the answer for {name} lists no workload");
+            let unknown = answer.outlooks().filter(|outlook| outlook.outcome == "unknown").count();
+            let (seconds, ratio) = (cost.processor_seconds, cost.processor_seconds / jq.processor_seconds);
+            let safe = answer.safe.map_or("", |safe| if safe { "yes" } else { "no" });
+            let command = shape.command();
+            println!("| `{name}` | `{command}` | {seconds:.2} | {ratio:.2} | {safe} | {unknown} of {listed} |");
+            if ratio > 1.0 {
+                misses.push(format!("{name} takes {ratio:.2} times as long as jq"));
+            }
+            if shape == Shape::Tight && answer.safe != Some(true) {
+                misses.push(format!("{name} is not called safe"));
             }
         }
         println!();

@@ -18,7 +18,7 @@ use clap::ValueEnum;
 
 use self::generate::Variant;
 use self::list_writer::Syntax;
-use self::measure::{Cost, measure};
+use self::measure::{Cost, Job, measure_each};
 use self::shapes::Shape;
 use self::table::{Check, Table};
 use crate::{programs, setup};
@@ -40,18 +40,18 @@ spec:
     spec:
       containers: [{name: main, image: app, resources: {requests: {cpu: 500m, memory: 512Mi}}}]
 ";
-const COMMANDS: [(&str, &[&str]); 3] = [
-    ("check", &["check", "--fail-on", "never"]),
-    ("plan", &["plan"]),
-    ("outage --zone", &["outage", "--zone", LOST_ZONE]),
-];
+const CHECK: &[&str] = &["check", "--fail-on", "never"];
+const PLAN: &[&str] = &["plan"];
+const OUTAGE: &[&str] = &["outage", "--zone", LOST_ZONE];
+/// For the baselines that take half a minute.
+const MOST_SLOW_RUNS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The size of the large cluster; the small one has a tenth as many nodes
     #[arg(long, default_value_t = TARGET_NODES, value_parser = clap::value_parser!(u32).range(60..))]
     nodes: u32,
-    /// Each time is the median of this many runs; jq and kubectl run at most 3 times
+    /// Each time is the median of this many runs; kubectl, and jq on the large cluster, run at most 3 times
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// The quarterdeck to measure [default: a release build of this workspace]
@@ -94,15 +94,28 @@ impl Args {
 
     /// Returns the targets that were missed.
     fn mid_sized(&self, bench: &Bench, shapes: &[Shape]) -> Result<Vec<String>> {
-        let jq = bench.jq(&self.cluster(Syntax::Json, Variant::Usual, BASELINE_NODES)?)?;
-        bench.shapes(shapes, jq, &self.clusters)
+        bench.shapes(shapes, &self.cluster(Syntax::Json, Variant::Usual, BASELINE_NODES)?, &self.clusters)
+    }
+
+    fn sizes(&self) -> [usize; 2] {
+        [self.nodes as usize / 10, self.nodes as usize]
+    }
+
+    fn of_both_sizes(&self, variant: Variant) -> Result<[PathBuf; 2]> {
+        let [small, large] = self.sizes().map(|nodes| self.cluster(Syntax::Json, variant, nodes));
+        Ok([small?, large?])
     }
 
     fn only_drains(&self) -> Result<Vec<String>> {
-        let bench = self.bench()?;
-        let jq = bench.jq(&self.cluster(Syntax::Json, Variant::Usual, self.nodes as usize)?)?;
+        let (bench, [small, large]) = (self.bench()?, self.of_both_sizes(Variant::Usual)?);
+        let costs = measure_each([
+            bench.job(&["drain"], &large),
+            bench.jq(&large, MOST_SLOW_RUNS),
+            bench.job(&["drain", "--rolling"], &small),
+            bench.jq(&small, bench.runs),
+        ])?;
         let mut table = Table::begin();
-        self.drain_rows(&bench, jq, &mut table)?;
+        self.drain_rows(costs, &mut table);
         Ok(self.misses(table))
     }
 
@@ -110,60 +123,74 @@ impl Args {
         if self.nodes == TARGET_NODES { table.misses } else { Vec::new() }
     }
 
-    /// `jq` is its cost on the large cluster.
-    fn drain_rows(&self, bench: &Bench, jq: Cost, table: &mut Table) -> Result<()> {
-        let (large, small) = (self.nodes as usize, self.nodes as usize / 10);
-        let sweep = bench.on_file(&["drain"], &self.cluster(Syntax::Json, Variant::Usual, large)?)?;
+    fn drain_rows(&self, [sweep, jq, upgrade, small_jq]: [Cost; 4], table: &mut Table) {
+        let [small, large] = self.sizes();
         let checks = [Check::faster(sweep, "jq", jq.seconds, 5.0), Check::memory(sweep)];
         table.row(&format!("`drain`, each of {large} nodes"), sweep, &checks);
-        let file = self.cluster(Syntax::Json, Variant::Usual, small)?;
-        let upgrade = bench.on_file(&["drain", "--rolling"], &file)?;
-        let check = Check::faster(upgrade, "jq", bench.jq(&file)?.seconds, 1.0);
+        let check = Check::faster(upgrade, "jq", small_jq.seconds, 1.0);
         table.row(&format!("`drain --rolling`, {small} nodes"), upgrade, &[check]);
-        Ok(())
     }
 
     fn everything(&self) -> Result<Vec<String>> {
-        let (large, small) = (self.nodes as usize, self.nodes as usize / 10);
-        let json = |variant, nodes| self.cluster(Syntax::Json, variant, nodes);
-        let usual = [json(Variant::Usual, small)?, json(Variant::Usual, large)?];
-        let hard = [json(Variant::Hard, small)?, json(Variant::Hard, large)?];
+        let [small, large] = self.sizes();
+        let ([small_file, large_file], hard) =
+            (self.of_both_sizes(Variant::Usual)?, self.of_both_sizes(Variant::Hard)?);
         let yaml = self.cluster(Syntax::Yaml, Variant::Usual, small)?;
         if self.generate_only {
             return Ok(Vec::new());
         }
-        let bench = self.bench()?;
-        let jq = bench.jq(&usual[1])?;
+        let (bench, manifest) = (self.bench()?, self.clusters.join("deployment.yaml"));
+        fs::write(&manifest, ONE_DEPLOYMENT)?;
+        let mut piped = bench.job(PLAN, Path::new("-"));
+        piped.piped = Some(large_file.clone());
+        let [jq, check, plan, outage, sweep, drains, piped, on_small @ ..] = measure_each([
+            bench.jq(&large_file, MOST_SLOW_RUNS),
+            bench.job(CHECK, &large_file),
+            bench.job(PLAN, &large_file),
+            bench.job(OUTAGE, &large_file),
+            bench.job(&["outage"], &large_file),
+            bench.job(&["drain"], &large_file),
+            piped,
+            bench.jq(&small_file, bench.runs),
+            bench.job(CHECK, &small_file),
+            bench.job(&["fit", &manifest.to_string_lossy()], &small_file),
+            bench.job(PLAN, &small_file),
+            bench.job(OUTAGE, &small_file),
+            bench.job(&["drain", "--rolling"], &small_file),
+            bench.job(&["capacity"], &small_file),
+            bench.job(PLAN, &yaml),
+        ])?;
+        let [small_jq, small_check, fit, small_plan, small_outage, upgrade, capacity, from_yaml] = on_small;
         println!(
             "{large} nodes are {} MB of JSON, which jq empty parses in {:.1} s and {:.0} MB.\n",
-            fs::metadata(&usual[1])?.len() / 1_000_000,
+            fs::metadata(&large_file)?.len() / 1_000_000,
             jq.seconds,
             jq.megabytes
         );
-        let (mut table, mut small_costs) = (Table::begin(), Vec::new());
+        let mut table = Table::begin();
         let against_jq = |cost, least| [Check::faster(cost, "jq", jq.seconds, least), Check::memory(cost)];
-        for (name, arguments) in COMMANDS {
-            let [small_cost, cost] = bench.both(arguments, &usual)?;
+        for (name, small_cost, cost) in
+            [("check", small_check, check), ("plan", small_plan, plan), ("outage --zone", small_outage, outage)]
+        {
             table.row(&format!("`{name}`, {large} nodes"), cost, &against_jq(cost, 10.0));
             table.row(&format!("`{name}`, {small} nodes"), small_cost, &[Check::growth(small_cost, cost)]);
-            small_costs.push(small_cost);
         }
-        let sweep = bench.on_file(&["outage"], &usual[1])?;
         table.row(&format!("the sweep, {large} nodes and 3 zones"), sweep, &against_jq(sweep, 5.0));
-        self.drain_rows(&bench, jq, &mut table)?;
-        let piped = measure(&mut bench.command(&["plan"], Path::new("-")), Some(&usual[1]), bench.runs)?;
+        self.drain_rows([drains, jq, upgrade, small_jq], &mut table);
         table.row(&format!("`plan` from a pipe, {large} nodes"), piped, &[Check::memory(piped)]);
-        for (name, arguments) in COMMANDS {
-            let [small_cost, cost] = bench.both(arguments, &hard)?;
+        for (name, arguments) in [("check", CHECK), ("plan", PLAN), ("outage --zone", OUTAGE)] {
+            let [small_cost, cost] = measure_each(hard.each_ref().map(|file| bench.job(arguments, file)))?;
             table.row(&format!("`{name}`, hard, {large} nodes"), cost, &[Check::memory(cost)]);
             table.row(&format!("`{name}`, hard, {small} nodes"), small_cost, &[Check::growth(small_cost, cost)]);
         }
-        let from_yaml = bench.on_file(&["plan"], &yaml)?;
-        let check = Check::more_memory(from_yaml, "JSON", small_costs[1].megabytes, 50.0);
-        table.row(&format!("`plan` from YAML, {small} nodes"), from_yaml, &[check]);
-        bench.room(&usual[0], small, small_costs[0], &self.clusters, &mut table)?;
+        let against_json = Check::more_memory(from_yaml, "JSON", small_plan.megabytes, 50.0);
+        table.row(&format!("`plan` from YAML, {small} nodes"), from_yaml, &[against_json]);
+        let against_jq = Check::faster(capacity, "jq", small_jq.seconds, 1.0);
+        table.row(&format!("`capacity`, {small} nodes"), capacity, &[against_jq]);
+        let against_check = Check::slower(fit, "`check`", small_check.seconds, 1.5);
+        table.row(&format!("`fit` of one Deployment, {small} nodes"), fit, &[against_check]);
         if !self.no_lab {
-            bench.against_the_lab(&usual[0], small, small_costs[2], &mut table)?;
+            bench.against_the_lab(&small_file, small, small_outage, &mut table)?;
         }
         println!();
         Ok([self.misses(table), self.mid_sized(&bench, Shape::value_variants())?].concat())
@@ -189,40 +216,22 @@ struct Bench {
 }
 
 impl Bench {
-    fn jq(&self, input: &Path) -> Result<Cost> {
-        measure(Command::new(&self.jq).arg("empty").arg(input), None, self.runs.min(3))
+    fn jq(&self, input: &Path, most_runs: usize) -> Job {
+        let mut command = Command::new(&self.jq);
+        command.arg("empty").arg(input);
+        Job::new(command, self.runs.min(most_runs))
     }
 
-    fn command(&self, arguments: &[&str], input: &Path) -> Command {
+    fn job(&self, arguments: &[&str], input: &Path) -> Job {
         let mut command = Command::new(&self.binary);
         command.args(arguments).args(["-o", "json", "-f"]).arg(input);
-        command
-    }
-
-    fn on_file(&self, arguments: &[&str], input: &Path) -> Result<Cost> {
-        measure(&mut self.command(arguments, input), None, self.runs)
-    }
-
-    fn both(&self, arguments: &[&str], [small, large]: &[PathBuf; 2]) -> Result<[Cost; 2]> {
-        Ok([self.on_file(arguments, small)?, self.on_file(arguments, large)?])
-    }
-
-    /// `check` is its cost on the same file.
-    fn room(&self, dump: &Path, nodes: usize, check: Cost, folder: &Path, table: &mut Table) -> Result<()> {
-        let (capacity, jq) = (self.on_file(&["capacity"], dump)?, self.jq(dump)?);
-        table.row(&format!("`capacity`, {nodes} nodes"), capacity, &[Check::faster(capacity, "jq", jq.seconds, 1.0)]);
-        let manifest = folder.join("deployment.yaml");
-        fs::write(&manifest, ONE_DEPLOYMENT)?;
-        let fit = self.on_file(&["fit", &manifest.to_string_lossy()], dump)?;
-        let against_check = Check::slower(fit, "`check`", check.seconds, 1.5);
-        table.row(&format!("`fit` of one Deployment, {nodes} nodes"), fit, &[against_check]);
-        Ok(())
+        Job::new(command, self.runs)
     }
 
     /// This comes after all that measures memory, because loading the lab makes this process large.
     fn against_the_lab(&self, dump: &Path, nodes: usize, outage: Cost, table: &mut Table) -> Result<()> {
         setup::install(&[programs::DEFAULT_VERSION])?;
-        let lab = in_the_lab::run(&self.binary, dump, LOST_ZONE, self.runs.min(3))?;
+        let lab = in_the_lab::run(&self.binary, dump, LOST_ZONE, self.runs.min(MOST_SLOW_RUNS))?;
         let check = Check::faster(outage, "the real scheduler", lab.real_scheduler_seconds, 150.0);
         table.row(&format!("`outage --zone`, {nodes} nodes"), outage, &[check]);
         let live = Cost { megabytes: 0.0, ..lab.live_plan };

@@ -90,9 +90,16 @@ impl Run<'_, '_> {
     }
 
     fn take_steps(&mut self, steps: Vec<RolloutStep>) -> Option<Stuck> {
-        for step in steps {
+        let lets_pending_pods_in = self.order.rolls_gradually && self.order.pending_first;
+        for (index, step) in steps.into_iter().enumerate() {
             match step {
-                RolloutStep::Delete(pod) => self.delete(pod),
+                RolloutStep::Delete(pod) => {
+                    // Pods that are deleted together stop one by one, and the rest still meet a Pending pod's affinity.
+                    if index > 0 && lets_pending_pods_in && !self.waiting.unschedulable.is_empty() {
+                        self.settle();
+                    }
+                    self.delete(pod);
+                }
                 RolloutStep::Create(template, replaces) => {
                     self.want(Waiting { is_of_the_rollout: true, ..Waiting::new(template, replaces) });
                 }

@@ -28,7 +28,7 @@ pub(crate) fn word(world: &World, id: WorkloadId, cause: &Cause) -> String {
         }
         Cause::Refused(refusal) => refusals::message(refusal, &cluster[id].namespace),
         Cause::QuotaHeldByTerminatingPod(refusal) => format!(
-            "{}, until the quota controller stops counting the pod that is stuck Terminating",
+            "{}, until the quota controller stops counting the pods that are stuck Terminating",
             refusals::message(refusal, &cluster[id].namespace)
         ),
         Cause::WaitsForOrdinal(pod) => format!("the StatefulSet first waits for {}", cluster[*pod].metadata.name),

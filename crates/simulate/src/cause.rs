@@ -12,7 +12,7 @@ pub enum Cause {
     Unschedulable(Vec<(Reason, NodeId)>),
     /// Admission refuses to create it.
     Refused(Refusal),
-    /// The quota is used up by a pod that is stuck Terminating, which it stops counting at some later time.
+    /// The quota is used up by pods that are stuck Terminating, which it stops counting at some later time.
     QuotaHeldByTerminatingPod(Refusal),
     /// An OrderedReady StatefulSet first waits for this pod of a lower ordinal.
     WaitsForOrdinal(PodId),

@@ -49,12 +49,7 @@ fn check_quota(world: &World, template: &PodToSchedule) -> Result<(), Cause> {
     let quotas = &world.model.quotas;
     let charge = quotas.charge(&template.namespace, &template.spec);
     let Err(refusal) = quotas.check(world.quota_used(), &charge) else { return Ok(()) };
-    // The quota controller stops counting a pod that is still Terminating after its grace period, at its next resync.
-    let mut used = world.quota_used().to_vec();
-    for pod in world.pods_of(template.workload).filter(|&pod| world.state(pod) == State::Terminating) {
-        quotas.charge(&template.namespace, world.pod(pod).spec).subtract_from(&mut used);
-    }
-    Err(match quotas.check(&used, &charge) {
+    Err(match quotas.check(&world.quota_used_after_a_resync(), &charge) {
         Ok(()) => Cause::QuotaHeldByTerminatingPod(refusal),
         Err(_) => Cause::Refused(refusal),
     })

@@ -82,7 +82,8 @@ fn everything_in(world: &World) -> String {
     let conditions =
         [world.cordoned(), world.down(), world.unreachable(), world.closed()].map(|it| cluster.node_names(it));
     let workloads = cluster.workload_ids().map(|id| (world.revision(id), world.ready_pods(id))).collect_vec();
-    let pods = (waiting_pods(world), world.quota_used(), &world.bindings, world.next_pod());
+    let pods =
+        (waiting_pods(world), world.quota_used(), world.quota_used_after_a_resync(), &world.bindings, world.next_pod());
     format!("{nodes:?} {conditions:?} {workloads:?} {pods:?}")
 }
 

@@ -28,6 +28,8 @@ pub struct World<'m> {
     /// `None` until a script has run: then they are the pods that wait today.
     waiting: Option<Arc<WaitingPods>>,
     quota_used: Vec<i64>,
+    /// The part of `quota_used` that Terminating pods hold.
+    quota_terminating: Vec<i64>,
     log: Vec<Change>,
 }
 
@@ -122,6 +124,7 @@ impl<'m> World<'m> {
             revisions: FxHashMap::default(),
             waiting: None,
             quota_used: model.quotas.used(),
+            quota_terminating: model.quotas.held_by_terminating_pods(),
             log: Vec::new(),
         }
     }
@@ -271,6 +274,10 @@ impl<'m> World<'m> {
             self.free_resources.change(node, requests, arrives);
             charge(model, &mut self.quota_used, &cluster[workload].namespace, spec, arrives);
         }
+        let terminates = new == State::Terminating;
+        if terminates != (old == State::Terminating) {
+            charge(model, &mut self.quota_terminating, &cluster[workload].namespace, spec, terminates);
+        }
     }
 }
 
@@ -344,6 +351,11 @@ impl World<'_> {
 
     pub(crate) fn quota_used(&self) -> &[i64] {
         &self.quota_used
+    }
+
+    /// At its next resync, the quota controller stops counting every pod that is Terminating beyond its grace period.
+    pub(crate) fn quota_used_after_a_resync(&self) -> Vec<i64> {
+        self.quota_used.iter().zip(&self.quota_terminating).map(|(used, held)| used.saturating_sub(*held)).collect()
     }
 }
 

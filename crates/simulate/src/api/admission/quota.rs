@@ -18,6 +18,7 @@ pub struct Quotas {
     by_namespace: FxHashMap<Text, Vec<(QuotaSpec, Range<usize>)>>,
     counters: Vec<Counter>,
     used: Vec<i64>,
+    terminating: Vec<i64>,
 }
 
 #[derive(Debug)]
@@ -82,7 +83,9 @@ impl Quotas {
         // outstayed their grace period, and count no more.
         for (counter, reported) in reported.into_iter().enumerate() {
             let all = lasting[counter].saturating_add(terminating[counter]);
-            quotas.used.push(reported.map_or(all, |reported| reported.max(lasting[counter])));
+            let used = reported.map_or(all, |reported| reported.max(lasting[counter]));
+            quotas.used.push(used);
+            quotas.terminating.push(used.min(all).saturating_sub(lasting[counter]));
         }
         quotas
     }
@@ -95,6 +98,11 @@ impl Quotas {
     /// Today's value of each counter.
     pub fn used(&self) -> Vec<i64> {
         self.used.clone()
+    }
+
+    /// The part of that which Terminating pods hold.
+    pub fn held_by_terminating_pods(&self) -> Vec<i64> {
+        self.terminating.clone()
     }
 
     /// What a pod costs from its creation until it has finished or gone. `spec` must have its defaults.

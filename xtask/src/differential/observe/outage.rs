@@ -13,11 +13,14 @@ use crate::differential::record::Observed;
 use crate::lab::{PATIENCE, text, wait_for};
 
 const CONTROLLERS: &str = "kube-controller-manager";
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const A_FEW_PASSES: Duration = Duration::from_secs(2);
 
 pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<String>, Observed)> {
-    let is_newly_lost = |node: &str| loss.nodes.iter().any(|lost| lost == node) && !stage.failed.down.contains(node);
-    let struck: Vec<_> = before.census.pods().filter(|pod| is_newly_lost(text(&pod["spec"]["nodeName"]))).collect();
+    let nodes = stage.struck_by(loss)?;
+    let is_struck = |pod: &&Value| !is_deleted(pod) && nodes.iter().any(|node| pod["spec"]["nodeName"] == **node);
+    let struck: Vec<_> = before.census.pods().filter(is_struck).collect();
     // A node that was not ready before may still have pods that are marked as ready.
     stage.failed.lost = loss.nodes.iter().cloned().collect();
     let has_stalled = stage.lose(loss)?;
@@ -39,9 +42,21 @@ pub fn observe(stage: &mut Stage, before: &Before, loss: &Loss) -> Result<(Vec<S
 }
 
 impl Stage {
+    /// A node that reports a failure already can still lose its power. One that is silent can report nothing.
+    fn struck_by(&self, loss: &Loss) -> Result<Vec<String>> {
+        let can_fail = |node: &Value| {
+            let is_silent = failure_taint(node, "NoSchedule").is_some_and(|taint| taint["key"] == UNREACHABLE);
+            !self.failed.down.contains(name_of(node)) || (loss.failure == Failure::PowerOff && !is_silent)
+        };
+        let nodes = self.lab.list("/api/v1/nodes")?;
+        let names = nodes.iter().filter(|node| can_fail(node)).map(|node| name_of(node).to_owned());
+        Ok(names.filter(|name| loss.nodes.contains(name)).collect())
+    }
+
     /// Returns once the evictions are over, with whether the node controller says that it has stopped evicting.
     pub fn lose(&mut self, loss: &Loss) -> Result<bool> {
-        let names: Vec<_> = loss.nodes.iter().filter(|&node| self.failed.down.insert(node.clone())).collect();
+        let names = self.struck_by(loss)?;
+        self.failed.down.extend(names.iter().cloned());
         let lost = || -> Result<Vec<Value>> {
             let nodes = self.lab.list("/api/v1/nodes")?.into_iter();
             Ok(nodes.filter(|node| names.iter().any(|name| *name == name_of(node))).collect())
@@ -63,7 +78,9 @@ impl Stage {
                     Failure::NoNetwork => self.lab.kubelets().report_no_network(node),
                 }
             }
-            let all_have = |effect| Ok(lost()?.iter().all(|node| failure_taint(node, effect).is_some()));
+            let key = if loss.failure == Failure::PowerOff { UNREACHABLE } else { NOT_READY };
+            let has = |node: &Value, effect| failure_taint(node, effect).is_some_and(|taint| taint["key"] == key);
+            let all_have = |effect| Ok(lost()?.iter().all(|node| has(node, effect)));
             wait_for("the nodes to fail", PATIENCE, || all_have("NoSchedule"))?;
             wait_for("eviction to start or stall", PATIENCE, || Ok(all_have("NoExecute")? || stays_stalled()))?;
             self.catch_up()?;
@@ -97,8 +114,6 @@ fn is_a_zone_partly_disrupted(log: &str) -> bool {
 }
 
 fn failure_taint<'a>(node: &'a Value, effect: &str) -> Option<&'a Value> {
-    let is_of_failure = |taint: &Value| {
-        matches!(text(&taint["key"]), "node.kubernetes.io/unreachable" | "node.kubernetes.io/not-ready")
-    };
+    let is_of_failure = |taint: &Value| matches!(text(&taint["key"]), UNREACHABLE | NOT_READY);
     items(&node["spec"]["taints"]).iter().find(|taint| is_of_failure(taint) && taint["effect"] == effect)
 }

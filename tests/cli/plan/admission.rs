@@ -23,6 +23,17 @@ fn a_replacement_that_pod_security_refuses_never_comes() {
 }
 
 #[test]
+fn a_quota_is_freed_by_the_terminating_pods_of_other_workloads_too() {
+    let outcome_under = |pods| {
+        let [api, web] = ["shop/api", "shop/web"].map(|name| deployment(name).on(&["worker-1", "worker-2"]));
+        let sketch = Sketch::with_nodes(3, 2).with(api).with(web).with(quota("shop/team", json!({"pods": pods})));
+        named(&scenario(&sketch, "--node worker-1")["workloads"], "web")["outcome"].clone()
+    };
+    // Two of the four pods stop counting. That leaves one place to race for, or none.
+    assert_eq!([outcome_under("3"), outcome_under("2")], ["unknown", "reduced"]);
+}
+
+#[test]
 fn a_move_whose_surge_pod_the_quota_refuses_is_no_step() {
     let moves_under = |pods| {
         let sketch = Sketch::with_nodes(1, 1).with(deployment("shop/web").on(&["cp-1"]));

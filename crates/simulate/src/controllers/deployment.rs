@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cluster::{Amount, Controller, WorkloadId};
 
-use super::RolloutStep;
+use super::{Pace, RolloutStep};
 use crate::cause::Cause;
 use crate::state::{PodRef, PodToSchedule, Slot, State, World};
 
@@ -50,13 +50,13 @@ impl Update {
         })
     }
 
-    /// Pods turn ready and stop at their own pace. With `is_gradual`, the scheduler gets a turn after each.
-    pub(super) fn next_steps(&mut self, world: &World, is_gradual: bool) -> Vec<RolloutStep> {
+    pub(super) fn next_steps(&mut self, world: &World, pace: Pace) -> Vec<RolloutStep> {
+        let (is_gradual, few) = (pace != Pace::Together, (self.replicas / RANKED_AT_EACH_STEP).max(1));
         // The controller scales the new ReplicaSet up before it scales the old one down.
         let may_surge = self.surge > 0 && self.old.len() < self.replicas + self.surge;
         let most_deleted = match self.created {
             0 if is_gradual && may_surge => 0,
-            1.. if is_gradual => (self.replicas / RANKED_AT_EACH_STEP).max(1),
+            1.. if is_gradual => few,
             _ => usize::MAX,
         };
         if self.created == 0 || self.old.len() <= RANKED_AT_EACH_STEP {
@@ -77,6 +77,7 @@ impl Update {
         }
         // A pod more than the nodes can hold stalls the rollout as surely as any number.
         let most = world.model.pod_capacity().saturating_add(1).min(self.replicas);
+        let most = if pace == Pace::StartsAndStopsOneByOne { most.min(self.created + few) } else { most };
         while self.created < most.min((self.replicas + self.surge).saturating_sub(self.old.len())) {
             self.created += 1;
             steps.push(RolloutStep::Create(self.template.clone(), None));

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use cluster::{WorkloadId, WorkloadType};
 
-pub(crate) use rollout::{Rollout, RolloutStep};
+pub(crate) use rollout::{Pace, Rollout, RolloutStep};
 
 use self::operators::Recreation;
 use crate::cause::Cause;

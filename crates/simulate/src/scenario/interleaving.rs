@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use cluster::WorkloadId;
 
+use crate::controllers::Pace;
 use crate::draw::draw;
 use crate::scheduler::filters::Prepared;
 use crate::state::{Model, Waiting, World};
@@ -26,8 +27,7 @@ pub struct Interleaving {
     pub(super) jobs_last: bool,
     /// Pods that are pending already win the room that a rollout frees. Otherwise they are backing off meanwhile.
     pub(super) pending_first: bool,
-    /// A Deployment's old pods stop one by one, and not as many at once as its strategy allows.
-    pub(super) rolls_gradually: bool,
+    pub(super) pace: Pace,
     /// The quota controller has stopped counting the pods that are stuck Terminating, so their replacements compete too.
     pub(super) quota_has_resynced: bool,
     /// Each evicted pod is replaced before the next is evicted.
@@ -70,7 +70,12 @@ impl Interleaving {
             jobs_last: is_even,
             pending_first: is_even,
             quota_has_resynced: number % 3 == 1,
-            rolls_gradually: number % 4 >= 2,
+            // The slowest pace needs the least room, so it takes the place of none of the first orders.
+            pace: match number % 16 {
+                14 | 15 => Pace::StartsAndStopsOneByOne,
+                _ if number % 4 >= 2 => Pace::StopsOneByOne,
+                _ => Pace::Together,
+            },
             evicts_one_by_one: number % 3 == 2,
             preemptors_wait: matches!(number % 5, 1 | 3),
         }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::Run;
 use crate::cause::Cause;
-use crate::controllers::{Rollout, RolloutStep, scaling, stateful_set};
+use crate::controllers::{Pace, Rollout, RolloutStep, scaling, stateful_set};
 use crate::scenario::trace::{Stuck, stuck};
 use crate::state::{PodRef, State, Waiting};
 
@@ -65,7 +65,7 @@ impl Run<'_, '_> {
         }
         let mut stall = None;
         loop {
-            let steps = rollout.next_steps(self.world, stall.is_none(), self.order.rolls_gradually);
+            let steps = rollout.next_steps(self.world, stall.is_none(), self.order.pace);
             if steps.is_empty() {
                 break;
             }
@@ -90,7 +90,7 @@ impl Run<'_, '_> {
     }
 
     fn take_steps(&mut self, steps: Vec<RolloutStep>) -> Option<Stuck> {
-        let lets_pending_pods_in = self.order.rolls_gradually && self.order.pending_first;
+        let lets_pending_pods_in = self.order.pace != Pace::Together && self.order.pending_first;
         for (index, step) in steps.into_iter().enumerate() {
             match step {
                 RolloutStep::Delete(pod) => {

@@ -82,6 +82,15 @@ pub(crate) fn has_spare_nodes(world: &World, template: &PodToSchedule, rivals: u
     })
 }
 
+/// Whether each of `nodes` would have room for the pod even after the largest pod that runs on any of them moved there.
+pub(crate) fn has_spare_room_on_each(world: &World, template: &PodToSchedule, nodes: &NodeSet) -> bool {
+    let mut largest = Resources::default();
+    nodes.iter().flat_map(|node| world.pods_on(node)).for_each(|pod| largest.raise_to(world.pod(pod).requests));
+    template.requests.iter().filter(|&(_, wanted)| wanted > 0).all(|(resource, wanted)| {
+        nodes.iter().all(|node| world.free(node).get(resource).saturating_sub(largest.get(resource)) >= wanted)
+    })
+}
+
 /// The topology keys of the rules that can send a pod to one domain.
 pub(crate) fn attracting_keys(template: &PodToSchedule) -> impl Iterator<Item = &Text> {
     let spreads = template.spec.topology_spread_constraints.iter().filter(|it| it.is_hard());

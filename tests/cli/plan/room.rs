@@ -31,6 +31,26 @@ fn a_daemon_set_breaks_when_moved_pods_leave_no_room_for_its_surge() {
 }
 
 #[test]
+fn a_daemon_set_is_at_risk_where_several_restarted_pods_gather_on_one_node() {
+    let prefers = |node| {
+        let term = json!({"key": keys::HOSTNAME, "operator": "In", "values": [node]});
+        json!({"weight": if node == "cp-1" { 100 } else { 50 }, "preference": {"matchExpressions": [term]}})
+    };
+    let affinity = json!({"preferredDuringSchedulingIgnoredDuringExecution": [prefers("cp-1"), prefers("worker-1")]});
+    let roamer = |node| recreated(node, "450m", &[node]).pod_spec(json!({"affinity": {"nodeAffinity": affinity}}));
+    let agent = daemon_set("app/agent")
+        .on(&["worker-1", "worker-2", "worker-3", "worker-4"])
+        .requests("400m", "64Mi")
+        .patch(json!({"spec": {"updateStrategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}}}));
+    let with_roamers = |nodes: &[&'static str]| {
+        let roamers: Vec<_> = nodes.iter().copied().map(roamer).collect();
+        plan(&small_nodes(4).with(agent.clone()).with(roamers), "")
+    };
+    assert_eq!(with_roamers(&["worker-2", "worker-3"])["safe"], true);
+    assert_eq!(fate(&with_roamers(&["worker-2", "worker-3", "worker-4"]), "agent"), "unknown 4>4 nextRollout");
+}
+
+#[test]
 fn a_surge_that_fits_only_while_nothing_else_moves_is_at_risk() {
     let web = deployment("app/web").on(&["cp-1"]).requests("900m", "64Mi");
     let on_worker_1 = web.selects(keys::HOSTNAME, "worker-1").on(&["worker-1"]);

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use cluster::{NodeId, NodeSet, PodAffinityTerm, Text, keys};
+use cluster::{NodeId, NodeSet, PodAffinityTerm, Text, WorkloadType, keys};
 
 use super::filters::Prepared;
 use crate::resources::Resources;
@@ -16,6 +16,11 @@ const MOST_DOMAINS: usize = 16;
 /// The nodes that a pod's selectors, tolerations and volumes allow.
 pub(crate) fn allowed_nodes(world: &World, template: &PodToSchedule) -> NodeSet {
     Prepared::ignoring_other_pods(world, template).feasible.open
+}
+
+/// A DaemonSet's pod has no choice of nodes, so room on the others proves nothing.
+fn needs_every_node(world: &World, template: &PodToSchedule) -> bool {
+    world.model.cluster[template.workload].r#type == WorkloadType::DaemonSet
 }
 
 /// Whether the pod would have a node even if all of `rivals` were placed before it, wherever it hurts most.
@@ -65,7 +70,7 @@ pub(crate) fn has_spare_nodes(world: &World, template: &PodToSchedule, rivals: u
         roomy.iter().filter(is_usable).nth(rivals).is_some()
     };
     let prepared = Prepared::new(world, template);
-    if !has_enough(&prepared, prepared.feasible.open.clone()) {
+    if needs_every_node(world, template) || !has_enough(&prepared, prepared.feasible.open.clone()) {
         return false;
     }
     let repelling = template.spec.required_anti_affinity().iter().map(|term| &term.topology_key);
@@ -82,15 +87,6 @@ pub(crate) fn has_spare_nodes(world: &World, template: &PodToSchedule, rivals: u
     })
 }
 
-/// Whether each of `nodes` would have room for the pod even after the largest pod that runs on any of them moved there.
-pub(crate) fn has_spare_room_on_each(world: &World, template: &PodToSchedule, nodes: &NodeSet) -> bool {
-    let mut largest = Resources::default();
-    nodes.iter().flat_map(|node| world.pods_on(node)).for_each(|pod| largest.raise_to(world.pod(pod).requests));
-    template.requests.iter().filter(|&(_, wanted)| wanted > 0).all(|(resource, wanted)| {
-        nodes.iter().all(|node| world.free(node).get(resource).saturating_sub(largest.get(resource)) >= wanted)
-    })
-}
-
 /// The topology keys of the rules that can send a pod to one domain.
 pub(crate) fn attracting_keys(template: &PodToSchedule) -> impl Iterator<Item = &Text> {
     let spreads = template.spec.topology_spread_constraints.iter().filter(|it| it.is_hard());
@@ -99,14 +95,15 @@ pub(crate) fn attracting_keys(template: &PodToSchedule) -> impl Iterator<Item = 
 
 /// What some nodes would have free if their pods were spread evenly, as restarts tend to spread them.
 pub(crate) struct EvenLoad {
+    nodes: NodeSet,
     free: Resources,
     allocatable: Resources,
 }
 
 impl EvenLoad {
-    pub fn of(world: &World, nodes: &NodeSet) -> Self {
-        let mut load = Self { free: Resources::default(), allocatable: Resources::default() };
-        for node in nodes.iter() {
+    pub fn of(world: &World, nodes: NodeSet) -> Self {
+        let mut load = Self { nodes, free: Resources::default(), allocatable: Resources::default() };
+        for node in load.nodes.iter() {
             load.free.add(world.free(node));
             load.allocatable.add(world.model.allocatable(node));
         }
@@ -120,6 +117,11 @@ impl EvenLoad {
                 wanted == 0 || wanted as f64 <= share * world.model.allocatable(node).get(resource) as f64
             })
         };
-        allowed_nodes(world, template).iter().any(fits_on)
+        let allowed = allowed_nodes(world, template);
+        if needs_every_node(world, template) {
+            allowed.iter().filter(|&node| self.nodes.contains(node)).all(fits_on)
+        } else {
+            allowed.iter().any(fits_on)
+        }
     }
 }

@@ -92,7 +92,7 @@ impl<'s, 'm> RolloutSearch<'s, 'm> {
         for unusable in [&self.isolated.nodes, self.today.down(), self.today.cordoned()] {
             schedulable.remove_all(unusable);
         }
-        let (even_load, rivals) = (EvenLoad::of(&self.drained[0], &schedulable), self.displaced_pods());
+        let (even_load, rivals) = (EvenLoad::of(&self.drained[0], schedulable), self.displaced_pods());
         let screened: Vec<_> = workloads.par_iter().filter_map(|&id| self.screen(id, &even_load, rivals)).collect();
 
         let (mut found, mut contested) = (BTreeMap::new(), Vec::new());

@@ -4,10 +4,10 @@ use cluster::{WorkloadId, WorkloadType};
 
 use super::{NextRollout, RolloutSearch, has_a_rollout};
 use crate::controllers::creation::may_create;
-use crate::controllers::{daemon_set, deployment, job};
+use crate::controllers::{deployment, job};
 use crate::scenario::interleaving::MOST_COMPETING_PODS;
 use crate::scenario::pending_pods::waiting_pods;
-use crate::scheduler::bounds::{EvenLoad, allowed_nodes, attracting_keys, has_spare_nodes, has_spare_room_on_each};
+use crate::scheduler::bounds::{EvenLoad, allowed_nodes, attracting_keys, has_spare_nodes};
 use crate::scheduler::filters::{Doubt, doubts};
 use crate::state::{PodToSchedule, Revision, Slot, Waiting, World};
 
@@ -55,12 +55,7 @@ impl RolloutSearch<'_, '_> {
         let has_spare_nodes =
             is_in_the_pool && has_spare_nodes(world, &template, rivals + pods_at_once(world, id), &isolated.nodes);
         let fits_an_even_load = is_in_the_pool && even_load.leaves_room_for(world, &template);
-        // A DaemonSet's surge pod has no choice of nodes, so room on the others proves nothing.
-        let needs_every_node = is_in_the_pool && world.model.cluster[id].r#type == WorkloadType::DaemonSet;
-        let may_meet_a_full_node =
-            needs_every_node && !has_spare_room_on_each(world, &template, &daemon_set::wanted_nodes(world, &template));
-        let has_own_concerns = needs_every_node
-            || isolated.effects.workloads.contains_key(&id)
+        let has_own_concerns = isolated.effects.workloads.contains_key(&id)
             || template.spec.claim_names().next().is_some()
             || (!has_spare_nodes
                 && (attracting_keys(&template).next().is_some() || !template.spec.required_anti_affinity().is_empty()));
@@ -71,7 +66,7 @@ impl RolloutSearch<'_, '_> {
             && needs_spare_room(world, id)
             && isolated.taint.is_hard()
             && rivals > 0;
-        let exposure = if may_meet_a_full_node || (is_in_the_pool && !(has_spare_nodes && fits_an_even_load)) {
+        let exposure = if is_in_the_pool && !(has_spare_nodes && fits_an_even_load) {
             Exposure::Contested
         } else if has_own_concerns || may_create(world, &Waiting::new(template.into(), None)).is_err() {
             Exposure::OwnRollout

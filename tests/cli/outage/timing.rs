@@ -37,9 +37,12 @@ fn not_ready_and_unreachable_meet_different_tolerations() {
         .on(&["worker-1"])
         .toleration(tolerating(NOT_READY, json!(10)))
         .toleration(tolerating(UNREACHABLE, Value::Null));
-    let sketch = Sketch::with_nodes(1, 2).with(vec![daemon_set("app/agent").on(&["worker-1"]), picky]);
+    let sketch = Sketch::with_nodes(1, 2).with(vec![daemon_set("app/agent").on(&["worker-1"]), picky.clone()]);
     assert_eq!(eviction_times(&sketch, "--node worker-1"), json!([null, null]));
     assert_eq!(eviction_times(&sketch, "--node worker-1 --not-ready"), json!([null, 15]));
+
+    let silent = Sketch::with_nodes(1, 2).with(node("worker-3").unreachable()).with(picky.on(&["worker-3"]));
+    assert_eq!(eviction_times(&silent, "--node worker-3 --not-ready"), json!([null]), "it can report nothing");
 }
 
 #[test]

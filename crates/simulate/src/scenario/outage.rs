@@ -1,6 +1,6 @@
 //! The script of an outage: nodes are lost together, their pods are evicted, and nobody steps in.
 
-use cluster::{Effect, NodeSet, PodId, Taint, WorkloadId, WorkloadType};
+use cluster::{Effect, NodeId, NodeSet, PodId, Taint, WorkloadId, WorkloadType, keys};
 use rustc_hash::FxHashMap;
 
 use super::trace::why_unschedulable;
@@ -55,16 +55,25 @@ impl Outages {
             if control_plane_works { self.zones.evictions(lost, self.failure, &self.timers) } else { Vec::new() };
         let tainted_after: FxHashMap<_, _> = zones.iter().flat_map(|zone| &zone.tainted).copied().collect();
         let tainted: NodeSet = tainted_after.keys().copied().collect();
-        let evicting = Taint::new(self.failure.taint_key(), "", Effect::NoExecute);
-        let script = [Action::Fail(lost.clone(), self.failure), Action::Taint(tainted.clone(), evicting.clone())];
-        run(world, &script, &Interleaving::nth(0));
+        // A node that is silent already can report nothing.
+        let is_silent = |&node: &NodeId| cluster[node].spec.taints.iter().any(|it| it.key == keys::UNREACHABLE);
+        let (silent, others): (Vec<_>, Vec<_>) = lost.iter().partition(is_silent);
 
-        let mut pods = Vec::new();
-        for node in lost.iter() {
-            let evicted_after =
-                |pod| Some(tainted_after.get(&node)?.saturating_add(seconds_of_pod(cluster, pod, &evicting)?));
-            pods.extend(cluster.pods_on(node).iter().map(|&pod| (pod, evicted_after(pod))));
+        let (mut script, mut pods) = (Vec::new(), Vec::new());
+        for (nodes, failure) in [(silent, Failure::Unreachable), (others, self.failure)] {
+            if nodes.is_empty() {
+                continue;
+            }
+            let evicting = Taint::new(failure.taint_key(), "", Effect::NoExecute);
+            for &node in &nodes {
+                let evicted_after =
+                    |pod| Some(tainted_after.get(&node)?.saturating_add(seconds_of_pod(cluster, pod, &evicting)?));
+                pods.extend(cluster.pods_on(node).iter().map(|&pod| (pod, evicted_after(pod))));
+            }
+            let emptied = nodes.iter().copied().filter(|&node| tainted.contains(node)).collect();
+            script.extend([Action::Fail(nodes.into_iter().collect(), failure), Action::Taint(emptied, evicting)]);
         }
+        run(world, &script, &Interleaving::nth(0));
         pods.sort_unstable();
         NodeLoss { pods, zones, tainted }
     }

@@ -4,7 +4,7 @@ use cluster::{Effect, Taint, WorkloadId};
 use rustc_hash::FxHashSet;
 use simulate::TemplateFix;
 use simulate::scenario::Effects;
-use simulate::scenario::isolation::{Fixes, in_the_first_order, isolate};
+use simulate::scenario::isolation::{Fixes, isolate_until};
 
 use super::{BlockerCode, FixType, Outlook, Plan, Request, plan, verdict, with_context};
 use crate::workers::{Search, Trouble, Troubles};
@@ -84,10 +84,7 @@ fn blocked(
             let (&id, _) = effects.find(|&(&id, effect)| must_fit(id) && causes::without_a_node(effect).pods > 0)?;
             Some(Troubles::from([(id, trouble(1, 0))]))
         };
-        if let Some(troubles) = short(&in_the_first_order(&context.labelled, &context.nodes, taint, fixes)) {
-            return troubles;
-        }
-        let isolated = isolate(&context.labelled, &context.nodes, taint, fixes);
+        let isolated = isolate_until(&context.labelled, &context.nodes, taint, fixes, |it| short(it).is_some());
         if let Some(troubles) = short(&isolated.effects) {
             return troubles;
         }

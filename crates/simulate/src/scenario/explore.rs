@@ -21,29 +21,40 @@ pub fn explore(world: &mut World, script: &[Action]) -> Effects {
 
 /// The same in no more than so many orders.
 pub(super) fn explore_at_most(world: &mut World, script: &[Action], most_orders: usize) -> Effects {
-    explore_with(world, script, |world, trace| {
-        if most_orders == 1 {
-            return 1;
-        }
-        let uncontested = if trace.has_retried { ENOUGH_ORDERS } else { 1 };
-        contest(world, trace).map_or(uncontested, Contest::orders).min(most_orders)
-    })
+    let orders =
+        |world: &World, first: &Trace| if most_orders == 1 { 1 } else { orders(world, first).min(most_orders) };
+    explore_with(world, script, orders, |_| false)
+}
+
+/// The same, but it tries no more orders once `is_bad_enough`, since the worst order ends no better.
+pub(super) fn explore_until(world: &mut World, script: &[Action], is_bad_enough: impl Fn(&Effects) -> bool) -> Effects {
+    explore_with(world, script, orders, is_bad_enough)
 }
 
 /// The same in a fixed, small number of orders, for a script that moves one workload and is one of many.
 pub fn explore_briefly(world: &mut World, script: &[Action]) -> Effects {
-    explore_with(world, script, |_, _| ENOUGH_ORDERS)
+    explore_with(world, script, |_, _| ENOUGH_ORDERS, |_| false)
+}
+
+fn orders(world: &World, first: &Trace) -> usize {
+    let uncontested = if first.has_retried { ENOUGH_ORDERS } else { 1 };
+    contest(world, first).map_or(uncontested, Contest::orders)
 }
 
 /// `orders` sees how the first one ended, and says how many to try.
-fn explore_with(world: &mut World, script: &[Action], orders: impl FnOnce(&World, &Trace) -> usize) -> Effects {
+fn explore_with(
+    world: &mut World,
+    script: &[Action],
+    orders: impl FnOnce(&World, &Trace) -> usize,
+    is_bad_enough: impl Fn(&Effects) -> bool,
+) -> Effects {
     let (start, mut effects) = (world.mark(), Effects::default());
     let first = run(world, script, &Interleaving::nth(0));
     let orders = orders(world, &first);
     let arrivals = first.arrivals.iter().unique_by(|it| Arc::as_ptr(it)).cloned().collect_vec();
     let is_cut_short = orders < ENOUGH_ORDERS && first.arrivals.len() > MOST_COMPETING_PODS;
     effects.add(first, world, |_| 0);
-    if orders > 1 {
+    if orders > 1 && !is_bad_enough(&effects) {
         world.roll_back(start);
         let ready_before = world.ready_counts().to_vec();
         for number in 1..orders {
@@ -51,6 +62,9 @@ fn explore_with(world: &mut World, script: &[Action], orders: impl FnOnce(&World
                 let trace = run(world, script, &Interleaving::nth(number));
                 effects.add(trace, world, |id| ready_before[id.index()] as usize);
             });
+            if is_bad_enough(&effects) {
+                break;
+            }
         }
         run(world, script, &Interleaving::nth(0));
     }

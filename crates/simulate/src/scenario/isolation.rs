@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use cluster::{Cluster, Effect, NodeSet, PodId, Taint, WorkloadId, WorkloadType};
 
-use super::explore::explore_at_most;
-use super::{Action, Effects, Interleaving, Pods, explore, restart_alone, run};
+use super::explore::explore_until;
+use super::{Action, Effects, Interleaving, Pods, restart_alone, run};
 use crate::api::tolerations::withstands;
 use crate::controllers::taint_eviction::must_leave;
 use crate::controllers::{operators, replacement_template, rolls};
@@ -27,9 +27,20 @@ pub struct Isolated<'m> {
 }
 
 pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Isolated<'m> {
+    isolate_until(before, nodes, taint, fixes, |_| false)
+}
+
+/// The same, but it tries no more orders once the effects are bad enough.
+pub fn isolate_until<'m>(
+    before: &World<'m>,
+    nodes: &NodeSet,
+    taint: &Taint,
+    fixes: &Fixes,
+    is_bad_enough: impl Fn(&Effects) -> bool,
+) -> Isolated<'m> {
     let mut world = before.clone();
     let leaving = world.with_rollback(|world| leaving_pods(world, nodes, taint, fixes));
-    let effects = explore(&mut world, &script(before, nodes, taint, fixes));
+    let effects = explore_until(&mut world, &script(before, nodes, taint, fixes), is_bad_enough);
     Isolated {
         nodes: nodes.clone(),
         taint: taint.clone(),
@@ -39,11 +50,6 @@ pub fn isolate<'m>(before: &World<'m>, nodes: &NodeSet, taint: &Taint, fixes: &F
         effects,
         before: before.clone(),
     }
-}
-
-/// The first order alone. The worst order ends no better.
-pub fn in_the_first_order(before: &World, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Effects {
-    explore_at_most(&mut before.clone(), &script(before, nodes, taint, fixes), 1)
 }
 
 fn script(world: &World, nodes: &NodeSet, taint: &Taint, fixes: &Fixes) -> Vec<Action> {
